@@ -1,0 +1,93 @@
+"""Landmark layouts: which point is which."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+Indices = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A scheme of landmarks. Two layouts are equal when their names and sizes are.
+
+    `regions` names the points of the brow, eye, nose and mouth; `mirror[i]` is the point opposite
+    point `i`; and `outlines` are the polylines that draw the face. Each is empty where it is not known.
+    """
+
+    name: str
+    size: int
+    regions: Mapping[str, Indices] = field(default_factory=dict, compare=False, repr=False)
+    mirror: Indices = field(default=(), compare=False, repr=False)
+    outlines: tuple[Indices, ...] = field(default=(), compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [f"{self.size}-point", self.name, "layout"]))
+
+
+def _span(first: int, last: int) -> Indices:
+    """Return the indices from `first` to `last`, both included, in either direction."""
+    step = 1 if last >= first else -1
+    return tuple(range(first, last + step, step))
+
+
+def _closed(outline: Indices) -> Indices:
+    return (*outline, outline[0])
+
+
+IBUG_68 = Layout(
+    "iBUG",
+    68,
+    regions={"brow": _span(17, 26), "eye": _span(36, 47), "nose": _span(27, 35), "mouth": _span(48, 67)},
+    mirror=(
+        *(*_span(16, 0), *_span(26, 17), *_span(27, 30), *_span(35, 31)),
+        *(*_span(45, 42), 47, 46, *_span(39, 36), 41, 40),
+        *(*_span(54, 48), *_span(59, 55), *_span(64, 60), *_span(67, 65)),
+    ),
+    outlines=(
+        *(_span(0, 16), _span(17, 21), _span(22, 26), _span(27, 30), _span(31, 35)),
+        *(_closed(_span(*ends)) for ends in [(36, 41), (42, 47), (48, 59), (60, 67)]),
+    ),
+)
+
+# The detector's mesh. Lists run over the subject's right half; the mirror gives the left.
+# fmt: off
+_MIDLINE = (0, 1, 2, 4, 5, 6, *_span(8, 19), 94, 151, 152, 164, 168, 175, 195, 197, 199, 200)
+_OVAL = (10, 109, 67, 103, 54, 21, 162, 127, 234, 93, 132, 58, 172, 136, 150, 149, 176, 148, 152)
+_BROW = (70, 63, 105, 66, 107, 55, 65, 52, 53, 46)
+_EYE = (33, 246, 161, 160, 159, 158, 157, 173, 133, 155, 154, 153, 145, 144, 163, 7)
+_IRIS = (469, 470, 471, 472)
+_NOSE_RIDGE = (168, 6, 197, 195, 5, 4, 1)
+_NOSE_BASE = (48, 64, 98, 97, 2)
+_OUTER_LIP = (0, 37, 39, 40, 185, 61, 146, 91, 181, 84, 17)
+_INNER_LIP = (13, 82, 81, 80, 191, 78, 95, 88, 178, 87, 14)
+# fmt: on
+
+
+def _mesh_layout() -> Layout:
+    # The right half is numbered first, and the left half follows in the same order.
+    right = (*(i for i in range(248) if i not in _MIDLINE), *_span(468, 472))
+    left = (*_span(248, 467), 473, 476, 475, 474, 477)
+    opposite = dict(zip(right + left + _MIDLINE, left + right + _MIDLINE, strict=True))
+
+    def mirrored(points: Indices) -> Indices:
+        return tuple(opposite[i] for i in points)
+
+    halves = {"brow": _BROW, "eye": _EYE, "nose": _NOSE_RIDGE + _NOSE_BASE, "mouth": _OUTER_LIP + _INNER_LIP}
+    lines = (_OVAL, _closed(_BROW), _closed(_EYE), _closed(_IRIS), _NOSE_BASE, _OUTER_LIP, _INNER_LIP)
+    return Layout(
+        "MediaPipe",
+        478,
+        regions={name: tuple(sorted({*half, *mirrored(half)})) for name, half in halves.items()},
+        mirror=mirrored(_span(0, 477)),
+        outlines=(_NOSE_RIDGE, *lines, *map(mirrored, lines)),
+    )
+
+
+MESH_478 = _mesh_layout()
+
+_KNOWN = {layout.size: layout for layout in (IBUG_68, MESH_478)}
+
+
+def layout_for(size: int) -> Layout:
+    """Return the known layout with `size` points, or else a nameless one."""
+    return _KNOWN.get(size, Layout("", size))

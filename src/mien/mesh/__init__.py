@@ -1,0 +1,1 @@
+"""Triangle meshes, with no knowledge of faces."""

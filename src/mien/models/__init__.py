@@ -1,0 +1,1 @@
+"""Models that turn landmarks into readings: the shipped ones, and those that users train."""

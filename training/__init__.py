@@ -1,0 +1,1 @@
+"""Builds the models that mien ships. Run its commands from the checkout, with `python -m`."""
