@@ -27,7 +27,8 @@ def peak_memory(command: Sequence[str | Path]) -> float:
     """Run `command` and return the peak resident memory of its largest process, in MB."""
     # A child inherits its parent's peak, so a small go-between starts it.
     script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     peak = int(subprocess.check_output([sys.executable, "-c", script, *map(os.fspath, command)]))

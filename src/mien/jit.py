@@ -12,6 +12,6 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use and cache it on disk. It releases the GIL, so threads can share work."""
+    """Compile `function` on first use and cache it. It releases the GIL, so threads can share work."""
     compile_ = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, compile_(function))

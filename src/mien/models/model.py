@@ -49,7 +49,7 @@ class Model(Protocol):
         """Return one face's neutral from the finite codes of frames that the user says are neutral."""
 
     def estimate_neutral(self, codes: Floats) -> Floats | None:
-        """Return one face's neutral from a sample of its finite codes, or None if the population's is better."""
+        """Return one face's neutral from a sample of its finite codes, or None to use the population's."""
 
     def score(self, codes: Floats, neutral: Floats | None) -> Scores:
         """Read the finite `codes` of one face against its neutral, or against the population's if None."""
