@@ -1,0 +1,124 @@
+"""Points, tangents and geodesics of the Grassmannian, on arrays whose leading axes broadcast."""
+
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mien.arrays import Floats
+from mien.geometry import kernels
+from mien.geometry.batches import GeometryError, as_matrices, run
+
+Points = Floats  # (..., m, k), with orthonormal columns
+Tangents = Floats  # (..., m, k), with columns normal to those of the point they start from
+
+_BLOCK = 50_000  # numbers in the tangents that `mean` holds at once, so that they stay in the cache
+
+
+def from_landmarks(x: ArrayLike, *, strict: bool = True) -> Points:
+    """Return the shape of (..., m, k) landmarks: what is left of them when every affine map is ignored.
+
+    Of all bases of that subspace, it is the one nearest to the centred landmarks. Landmarks that are
+    collinear or not finite raise `GeometryError`, or give NaN if not `strict`.
+    """
+    points, sound = run(kernels.from_landmarks, x)
+    if strict and not sound:
+        index, where = _first_failure(points)
+        if not np.isfinite(as_matrices(x)[index]).all():
+            raise GeometryError(f"the landmarks{where} are not all finite.")
+        flat = "collinear" if points.shape[-1] <= 2 else "collinear or coplanar"
+        raise GeometryError(f"the landmarks{where} are {flat}, so they have no shape.")
+    return points
+
+
+def log(base: Points, point: Points, *, strict: bool = True) -> Tangents:
+    """Return the velocity that takes `base` to `point` in unit time.
+
+    It belongs to the basis `base`, and does not depend on the basis of `point`. At the cut locus it raises
+    `GeometryError`, or gives NaN if not `strict`.
+    """
+    tangents, sound = run(kernels.log, base, point)
+    if strict and not sound:
+        refuse(tangents, base, point)
+    return tangents
+
+
+def exp(base: Points, tangent: Tangents, *, strict: bool = True) -> Points:
+    """Return the point reached from `base` in unit time with the velocity `tangent`.
+
+    Any part of `tangent` that lies within `base` moves nothing, and is ignored.
+    """
+    points, sound = run(kernels.exp, base, tangent)
+    if strict and not sound:
+        raise GeometryError(f"the point or the tangent{_first_failure(points)[1]} is not finite.")
+    return points
+
+
+def distance(a: Points, b: Points, *, strict: bool = True) -> Floats:
+    """Return the 2-norm of the principal angles between `a` and `b`, in radians."""
+    distances, sound = run(kernels.distance, a, b, scalar=True)
+    if strict and not sound:
+        refuse(distances[..., None, None], a, b)
+    return distances[()]
+
+
+def geodesic(a: Points, b: Points, t: ArrayLike) -> Points:
+    """Return the point a fraction `t` of the way from `a` to `b`.
+
+    Values outside [0, 1] extrapolate, which exaggerates or reverses an expression.
+    """
+    return exp(a, np.asarray(t)[..., None, None] * log(a, b))
+
+
+def transport(tangent: Tangents, start: Points, end: Points, *, strict: bool = True) -> Tangents:
+    """Carry `tangent` along the geodesic from `start` to `end`, by Levi-Civita parallel transport.
+
+    The result belongs to the basis `end`, so tangents carried there from anywhere can be compared.
+    """
+    tangents, sound = run(kernels.transport, tangent, start, end)
+    if strict and not sound:
+        if not np.isfinite(tangent).all():
+            raise GeometryError(f"the tangent{_first_failure(tangents)[1]} is not finite.")
+        refuse(tangents, start, end)
+    return tangents
+
+
+def mean(points: Points, *, tolerance: float = 1e-10, max_steps: int = 200) -> Points:
+    """Return the Karcher mean over the first axis: the point from which the velocities to all sum to zero.
+
+    It is found when their mean is shorter than `tolerance` radians.
+    """
+    points = as_matrices(points)
+    if points.ndim < 3 or not len(points):
+        raise GeometryError(f"expected an (n, ..., m, k) array of at least one point, got {points.shape}.")
+    centre, rows = points[0], max(1, _BLOCK // points[0].size)
+    for _ in range(max_steps):
+        blocks = (points[first : first + rows] for first in range(0, len(points), rows))
+        step = sum(log(centre, block, strict=False).sum(axis=0) for block in blocks) / len(points)
+        length = np.sqrt((step * step).sum(axis=(-2, -1)).max())
+        if np.isnan(length):
+            refuse(log(centre, points, strict=False), centre, points)
+        centre = exp(centre, step)
+        if length < tolerance:
+            return centre
+    raise GeometryError(f"the mean did not converge in {max_steps} steps: the points are too widely spread.")
+
+
+def _first_failure(results: Floats) -> tuple[tuple[int, ...], str]:
+    """Return the index of the first matrix that is not finite, and words that point to it."""
+    index = tuple(map(int, np.argwhere(~np.isfinite(results).all(axis=(-2, -1)))[0]))
+    return index, f" at index {', '.join(map(str, index))}" if index else ""
+
+
+def refuse(results: Floats, a: Points, b: Points) -> NoReturn:
+    """Say why a pair of points gave NaN among the (..., m, k) `results`."""
+    index, where = _first_failure(results)
+    for points in map(as_matrices, (a, b)):
+        point = np.broadcast_to(points, results.shape[:-2] + points.shape[-2:])[index]
+        if not np.isfinite(point).all():
+            raise GeometryError(f"the point{where} is not finite.")
+        if not np.allclose(point.T @ point, np.eye(point.shape[1]), atol=kernels.SLACK / 10):
+            raise GeometryError(f"the point{where} is not orthonormal. Make points with from_landmarks.")
+    raise GeometryError(
+        f"the points{where} are at a right angle (the cut locus), so no one geodesic between them is shortest."
+    )
