@@ -1,0 +1,65 @@
+"""The command line. Each command is the function of the same name in the module of the same name."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+import mien
+from mien.errors import MienError, UsageError
+
+COMMANDS = ("demo", "analyze", "report", "train", "evaluate", "transfer", "register", "match", "models")
+
+INPUT_FAILED = 1  # exit status
+WRONG_USAGE = 2  # exit status
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit: with 0 if all went well, 1 if some input failed, 2 on wrong usage."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    try:
+        _application(arguments)(arguments, prog_name="mien")
+    except MienError as error:
+        complain(error)
+        sys.exit(WRONG_USAGE if isinstance(error, UsageError) else INPUT_FAILED)
+    except OSError as error:
+        complain(": ".join(filter(None, [str(error.filename or ""), error.strerror or str(error)])))
+        sys.exit(INPUT_FAILED)
+
+
+def complain(problem: object) -> None:
+    """Print a problem on standard error, as plain text."""
+    print(problem, file=sys.stderr)
+
+
+def _application(arguments: Sequence[str]) -> typer.Typer:
+    application = typer.Typer(
+        help=mien.__doc__,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help prints in a third of the time
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    application.callback()(_options)
+    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
+        if find_spec(f"mien.cli.{name}"):
+            application.command(name)(getattr(import_module(f"mien.cli.{name}"), name))
+    return application
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mien {mien.__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Declare the options that come before any command."""

@@ -1,0 +1,159 @@
+"""Any input to landmarks: the one table of readers."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import Enum
+from importlib import import_module
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from mien.errors import InputError
+from mien.faces import Observations, Track
+from mien.io.manifest import Recording
+
+MAX_FACES = 5  # in one frame, unless the user asks for another number
+
+
+class Kind(Enum):
+    """What a file holds. The value is the module that knows its suffixes."""
+
+    PHOTO = "mien.io.photo"
+    LANDMARKS = "mien.io.landmarks"
+    VIDEO = "mien.io.video"
+    SCAN = "mien.io.meshes"
+
+
+def kind_of(path: Path) -> Kind | None:
+    """Return what a file holds, by its suffix, or None if mien has no reader for it."""
+    return next((kind for kind in Kind if path.suffix.lower() in import_module(kind.value).SUFFIXES), None)
+
+
+def files_in(folder: Path, recursive: bool = False) -> list[Path]:
+    """Return the files of `folder` that have a reader, in natural order: `take2` before `take10`."""
+    files: list[Path] = []
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if path.name.startswith("."):
+            continue
+        if not path.is_dir():
+            files += [path] if kind_of(path) else []
+        elif recursive and not folder.resolve().is_relative_to(path.resolve()):  # a link back would loop
+            files += files_in(path, recursive)
+    return files
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    pieces = re.split(r"([0-9]+)", path.name.casefold())
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], path.name
+
+
+def read(path: Recording | str | os.PathLike[str], max_faces: int = MAX_FACES) -> list[Track]:
+    """Return a track for each face in a photo, video, landmark file, scan or folder of frames."""
+    recording = Recording.of(path)
+    parts = list(observe(recording, max_faces))
+    return Observations.join(parts).tracks(recording.source)
+
+
+def observe(
+    source: Recording | str | os.PathLike[str], max_faces: int = MAX_FACES, threads: int | None = None
+) -> Iterator[Observations]:
+    """Yield the landmarks of a recording, a few frames at a time: at least one row, or else an error.
+
+    A damaged file raises `InputError` after all that did decode. A video is read on `threads` cores,
+    by default all of them.
+    """
+    recording = Recording.of(source)
+    empty = True
+    try:
+        for part in _reader(recording, max_faces, threads):
+            if len(part):
+                empty = False
+                yield part
+    except OSError as error:
+        raise InputError(error.filename or recording.path, error.strerror or str(error)) from error
+    if empty:
+        where = " between its start and end" if recording.is_excerpt else ""
+        raise InputError(recording.path, f"it has no frames{where}.")
+
+
+def _reader(recording: Recording, max_faces: int, threads: int | None) -> Iterator[Observations]:
+    path = recording.path
+    if path.is_dir():
+        return _excerpt(_observe_folder(recording, max_faces), recording)
+    if not path.exists():
+        raise InputError(path, "no such file.")
+    if not path.stat().st_size:
+        raise InputError(path, "the file is empty.")
+    if kind_of(path) is Kind.VIDEO:
+        from mien.detect import observe_video
+
+        return observe_video(path, max_faces, recording.start, recording.end, threads)
+    return _excerpt(_observe_file(path, max_faces), recording)
+
+
+def _observe_file(path: Path, max_faces: int) -> Iterator[Observations]:
+    match kind_of(path):
+        case Kind.PHOTO:
+            from mien.detect import observe_photo
+
+            return observe_photo(path, max_faces)
+        case Kind.LANDMARKS:
+            from mien.io.landmarks import read_landmarks
+
+            return read_landmarks(path)
+        case Kind.SCAN:
+            from mien.scans import observe_scan
+
+            return observe_scan(path)
+    raise InputError(
+        path, "by its suffix, this is not a photo, video, landmark file or scan that mien reads."
+    )
+
+
+def _observe_folder(recording: Recording, max_faces: int) -> Iterator[Observations]:
+    """Read one clip that is stored one file a frame."""
+    files = files_in(recording.path)
+    kinds = {kind: list(group) for kind, group in groupby(sorted(files, key=_kind_name), kind_of)}
+    if len(kinds) != 1 or Kind.VIDEO in kinds:
+        found = ", ".join(f"{len(group)} {_kind_name(group[0])}" for group in kinds.values()) or "none"
+        cause = f"a folder that is one clip holds one file a frame, all of one kind. Found: {found}."
+        raise InputError(recording.path, cause)
+    if Kind.PHOTO in kinds:
+        from mien.detect import observe_frames
+
+        return observe_frames(files, recording.fps, max_faces)
+    return _one_frame_each(files)
+
+
+def _kind_name(path: Path) -> str:
+    kind = kind_of(path)
+    return kind.name.lower() if kind else ""
+
+
+def _one_frame_each(files: Sequence[Path]) -> Iterator[Observations]:
+    shape = None
+    for frame, path in enumerate(files):
+        for part in _observe_file(path, 1):
+            shape = shape or part.landmarks.shape[1:]
+            if part.frames.any():
+                raise InputError(path, "it holds several frames, but its folder is read as one file a frame.")
+            if part.landmarks.shape[1:] != shape:
+                raise InputError(path, f"its landmarks are not laid out like those of {files[0].name}.")
+            yield replace(part, frames=np.full(len(part), frame), times=np.full(len(part), np.nan))
+
+
+def _excerpt(parts: Iterator[Observations], recording: Recording) -> Iterator[Observations]:
+    """Time the frames by the recording's `fps` where the source does not, and keep those in its span."""
+    start = -np.inf if recording.start is None else recording.start
+    end = np.inf if recording.end is None else recording.end
+    for part in parts:
+        if recording.fps and np.isnan(part.times).all():
+            part = replace(part, times=part.frames / recording.fps)
+        if recording.is_excerpt:
+            if len(part) and np.isnan(part.times).all():
+                raise InputError(recording.path, "it has no times, so its start and end need an fps too.")
+            part = part[(start <= part.times) & (part.times < end)]
+        yield part
