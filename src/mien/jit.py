@@ -18,7 +18,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile `function` into each kernel that calls it, where sizes may be constants. Python cannot call it."""
+    """Compile `function` into each kernel that calls it, where sizes are known. Python cannot call it."""
     compile_ = numba.njit(
         forceinline=True,
         no_cpython_wrapper=True,

@@ -14,7 +14,7 @@ from mien.errors import MienError
 
 Result = TypeVar("Result")
 
-_NUMBERS_PER_THREAD = 400_000  # about 0.3 ms of work, which is a few times the cost of starting a thread
+_NUMBERS_PER_THREAD = 500_000  # about 0.4 ms of work, which is a few times the cost of starting a thread
 
 
 class GeometryError(MienError, ValueError):
@@ -28,6 +28,14 @@ def as_matrices(array: ArrayLike) -> Floats:
         raise GeometryError(
             f"expected an (..., m, k) array of m points in k < m dimensions, got {matrices.shape}."
         )
+    return matrices
+
+
+def as_set(array: ArrayLike) -> Floats:
+    """Return `array` as contiguous (..., n, m, k) doubles, with n > 0."""
+    matrices = as_matrices(array)
+    if matrices.ndim < 3 or not matrices.shape[-3]:
+        raise GeometryError(f"expected an (..., n, m, k) array of at least one point, got {matrices.shape}.")
     return matrices
 
 

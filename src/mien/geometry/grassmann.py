@@ -1,5 +1,6 @@
 """Points, tangents and geodesics of the Grassmannian, on arrays whose leading axes broadcast."""
 
+from itertools import chain
 from typing import NoReturn
 
 import numpy as np
@@ -7,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from mien.arrays import Floats
 from mien.geometry import kernels
-from mien.geometry.batches import GeometryError, as_matrices, run
+from mien.geometry.batches import GeometryError, as_matrices, as_set, run, share
 
 Points = Floats  # (..., m, k), with orthonormal columns
 Tangents = Floats  # (..., m, k), with columns normal to those of the point they start from
 
-_BLOCK = 50_000  # numbers in the tangents that `mean` holds at once, so that they stay in the cache
+_BLOCK = 100_000  # numbers in the tangents that `mean` holds at once, so that they stay in the cache
 
 
 def from_landmarks(x: ArrayLike, *, strict: bool = True) -> Points:
@@ -84,24 +85,32 @@ def transport(tangent: Tangents, start: Points, end: Points, *, strict: bool = T
 
 
 def mean(points: Points, *, tolerance: float = 1e-10, max_steps: int = 200) -> Points:
-    """Return the Karcher mean over the first axis: the point from which the velocities to all sum to zero.
+    """Return the Karcher mean of (..., n, m, k) points: the point from which their velocities sum to zero.
 
-    It is found when their mean is shorter than `tolerance` radians.
+    It is found when the mean velocity is shorter than `tolerance` radians.
     """
-    points = as_matrices(points)
-    if points.ndim < 3 or not len(points):
-        raise GeometryError(f"expected an (n, ..., m, k) array of at least one point, got {points.shape}.")
-    centre, rows = points[0], max(1, _BLOCK // points[0].size)
+    points = as_set(points)
+    centre = points[..., :1, :, :]
     for _ in range(max_steps):
-        blocks = (points[first : first + rows] for first in range(0, len(points), rows))
-        step = sum(log(centre, block, strict=False).sum(axis=0) for block in blocks) / len(points)
-        length = np.sqrt((step * step).sum(axis=(-2, -1)).max())
+        step = _mean_velocity(centre, points)
+        length = np.sqrt((step * step).sum(axis=(-2, -1)).max(initial=0.0))
         if np.isnan(length):
-            refuse(log(centre, points, strict=False), centre, points)
+            refuse(log(centre, points, strict=False), points, centre)
         centre = exp(centre, step)
         if length < tolerance:
-            return centre
+            return centre[..., 0, :, :]
     raise GeometryError(f"the mean did not converge in {max_steps} steps: the points are too widely spread.")
+
+
+def _mean_velocity(centre: Points, points: Points) -> Tangents:
+    # The blocks are fixed, so that the sum is the same on any number of threads.
+    count, rows = points.shape[-3], max(1, _BLOCK // max(1, centre.size))
+    blocks = [points[..., first : first + rows, :, :] for first in range(0, count, rows)]
+
+    def sums(start: int, stop: int) -> list[Tangents]:
+        return [log(centre, block, strict=False).sum(axis=-3, keepdims=True) for block in blocks[start:stop]]
+
+    return np.asarray(sum(chain(*share(sums, len(blocks), blocks[0].size))) / count)
 
 
 def _first_failure(results: Floats) -> tuple[tuple[int, ...], str]:
@@ -112,13 +121,14 @@ def _first_failure(results: Floats) -> tuple[tuple[int, ...], str]:
 
 def refuse(results: Floats, a: Points, b: Points) -> NoReturn:
     """Say why a pair of points gave NaN among the (..., m, k) `results`."""
-    index, where = _first_failure(results)
     for points in map(as_matrices, (a, b)):
-        point = np.broadcast_to(points, results.shape[:-2] + points.shape[-2:])[index]
-        if not np.isfinite(point).all():
-            raise GeometryError(f"the point{where} is not finite.")
-        if not np.allclose(point.T @ point, np.eye(point.shape[1]), atol=kernels.SLACK / 10):
+        if not np.isfinite(points).all():
+            raise GeometryError(f"the point{_first_failure(points)[1]} is not finite.")
+        excess = np.abs(points.mT @ points - np.eye(points.shape[-1])) > kernels.SLACK / 10
+        if excess.any():
+            where = _first_failure(np.where(excess, np.nan, 0.0))[1]
             raise GeometryError(f"the point{where} is not orthonormal. Make points with from_landmarks.")
+    where = _first_failure(results)[1]
     raise GeometryError(
-        f"the points{where} are at a right angle (the cut locus), so no one geodesic between them is shortest."
+        f"the points{where} are at a right angle (the cut locus), so no geodesic is the shortest."
     )

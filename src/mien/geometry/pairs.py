@@ -1,0 +1,77 @@
+"""Comparing every point of one set with every point of another."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.geometry import kernels
+from mien.geometry.batches import as_set, as_stack, check_sizes, share
+from mien.geometry.grassmann import Points, refuse
+
+_TILE = 2**20  # numbers in the k×k blocks that are held at once
+_MIN_ROWS = 32  # in a tile, for the matrix product to run at full speed
+_NUMBERS_PER_PAIR = 20  # what finishing a pair costs, in the units of `share`
+
+
+def pairwise_distances(a: Points, b: Points | None = None) -> Floats:
+    """Return the (..., n, n') distances between (..., n, m, k) and (..., n', m, k) points, or within `a`."""
+    distances = _table(kernels.pair_distances, a, b)
+    if b is None:
+        np.einsum("...ii->...i", distances)[...] = 0.0
+    return distances
+
+
+def projection_kernel(a: Points, b: Points | None = None) -> Floats:
+    """Return ‖aᵀb‖² for every pair: the inner product of their projectors (Hamm and Lee 2008)."""
+    return _table(kernels.pair_overlaps, a, b)
+
+
+def each_pair_of_sets(a: Points, b: Points) -> tuple[tuple[int, ...], list[tuple[Points, Points]]]:
+    """Return the leading axes of two (..., n, m, k) arrays, broadcast, and the two sets at each index."""
+    a, b = as_set(a), as_set(b)
+    check_sizes(a, b)
+    if a.ndim == b.ndim == 3:
+        return (), [(a, b)]
+    shape = np.broadcast_shapes(a.shape[:-3], b.shape[:-3])
+    a, b = (np.broadcast_to(points, shape + points.shape[-3:]) for points in (a, b))
+    return shape, [(a[index], b[index]) for index in np.ndindex(shape)]
+
+
+def tiles(kernel: Callable[..., bool], a: Points, b: Points, upper: bool = False) -> Iterator[Floats]:
+    """Yield the table of two (n, m, k) sets a few rows at a time; if `upper`, each from its diagonal on."""
+    _, m, k = a.shape
+    columns = b.mT.reshape(-1, m)
+    step = max(_MIN_ROWS, _TILE // (len(b) * k * k))
+    for first in range(0, len(a), step):
+        skipped = first if upper else 0
+        rows, others = a[first : first + step], b[skipped:]
+        crosses = rows.mT.reshape(-1, m) @ columns[skipped * k :].T  # every aᵀb, in one matrix product
+        tile, sound = _finish(kernel, rows, others, crosses.reshape(len(rows), k, -1, k))
+        if not sound:
+            refuse(tile[..., None, None], a, b)
+        yield tile
+
+
+def _finish(kernel: Callable[..., bool], a: Points, b: Points, crosses: Floats) -> tuple[Floats, bool]:
+    tile, k = np.empty((len(a), len(b))), (0,) * a.shape[-1]
+    operands = (as_stack(a), as_stack(b), crosses, tile)
+    sound = share(lambda start, stop: kernel(*operands, start, stop, k), len(a), len(b) * _NUMBERS_PER_PAIR)
+    return tile, all(sound)
+
+
+def _table(kernel: Callable[..., bool], a: Points, b: Points | None) -> Floats:
+    shape, sets = each_pair_of_sets(a, a if b is None else b)
+    size = (np.shape(a)[-3], np.shape(a if b is None else b)[-3])
+    tables = np.empty((len(sets), *size))
+    for table, pair in zip(tables, sets, strict=True):
+        first = 0
+        for tile in tiles(kernel, *pair, upper=b is None):
+            rows = slice(first, first + len(tile))
+            if b is None:
+                table[rows, first:], table[first:, rows] = tile, tile.T
+                table[rows, rows] = np.minimum(table[rows, rows], table[rows, rows].T)  # to the last bit
+            else:
+                table[rows] = tile
+            first = rows.stop
+    return tables.reshape(shape + size)
