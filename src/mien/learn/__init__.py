@@ -4,10 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mien.learn.embedding import GrassmannLLE as GrassmannLLE
+    from mien.learn.kernel import GrassmannSVC as GrassmannSVC
+    from mien.learn.kernel import KernelLDA as KernelLDA
     from mien.learn.lift import Lift as Lift
+    from mien.learn.tangent import PGA as PGA
+    from mien.learn.tangent import GrassmannLDA as GrassmannLDA
+    from mien.learn.tangent import TangentSpace as TangentSpace
+    from mien.learn.templates import DTWTemplates as DTWTemplates
+    from mien.learn.templates import GaussianTemplates as GaussianTemplates
 
 # Each is imported on first use, since scikit-learn takes a second to load and analysis does not need it.
 _HOMES = {
+    "DTWTemplates": "templates",
+    "GaussianTemplates": "templates",
+    "GrassmannLDA": "tangent",
+    "GrassmannLLE": "embedding",
+    "GrassmannSVC": "kernel",
+    "KernelLDA": "kernel",
+    "PGA": "tangent",
+    "TangentSpace": "tangent",
     "Lift": "lift",
 }
 __all__ = [*_HOMES]
