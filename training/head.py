@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from mien.arrays import Floats, Integers
@@ -19,12 +20,13 @@ class Part(IntEnum):
     EYEBALL = 4
 
 
-# ICT's vertex ranges. The left eyeball comes before the right; their inner shells and the lashes are not drawn.
+# ICT's vertex ranges. The left eyeball comes first. The eyes' inner shells and the lashes are not drawn.
 FACE_VERTICES = 9409
+SKIN_VERTICES = 11248
 EYEBALLS = (slice(21451, 22221), slice(23021, 23791))
 _PARTS = [
-    (slice(0, 11248), Part.SKIN),
-    (slice(11248, 13294), Part.MOUTH),
+    (slice(0, SKIN_VERTICES), Part.SKIN),
+    (slice(SKIN_VERTICES, 13294), Part.MOUTH),
     (slice(13294, 14062), Part.EYE_SOCKET),
     (slice(14062, 17039), Part.MOUTH),
     (slice(17039, 21451), Part.TEETH),
@@ -40,7 +42,7 @@ _RECIPES = {
     "AU05": {"eyeWide": 1.0},
     "AU06": {"cheekRaiser": 0.6, "cheekSquint": 0.35, "eyeSquint": 0.3, "lowerLidLift": 0.5},
     "AU07": {"eyeSquint": 0.7, "eyeBlink": 0.22, "lowerLidLift": 0.8},
-    "AU09": {"noseSneer": 1.0},
+    "AU09": {"noseSneer": 1.0, "mouthUpperUp": -0.3},
     "AU10": {"mouthUpperUp": 1.0},
     "AU12": {"mouthSmile": 1.0},
     "AU14": {"mouthDimple": 0.9, "cornerDrop": 0.4},
@@ -124,6 +126,13 @@ def load_head() -> Head:
     return Head(vertices, triangles, parts, landmarks, identities, np.array(actions, np.float32))
 
 
-def rotation(yaw: float, pitch: float, roll: float = 0.0) -> Floats:
-    """Return the matrix of a pose in the table's convention, for points in the head's axes."""
-    return Rotation.from_euler("yxz", [yaw, -pitch, roll], degrees=True).as_matrix().astype(np.float32)
+def lip_gap(vertices: Floats) -> float:
+    """Return how far the lips are parted."""
+    heights = vertices[load_head().landmarks[61:68], 1]
+    return float((heights[:3] - heights[:3:-1]).mean())
+
+
+def rotation(yaw: ArrayLike, pitch: ArrayLike, roll: ArrayLike = 0.0) -> Floats:
+    """Return the matrices of poses in the table's convention, for points in the head's axes."""
+    angles = np.stack(np.broadcast_arrays(yaw, np.negative(pitch), roll), axis=-1)
+    return Rotation.from_euler("yxz", angles, degrees=True).as_matrix().astype(np.float32)

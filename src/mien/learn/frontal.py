@@ -1,0 +1,90 @@
+"""The learned map from a face seen at any angle to a code that does not depend on the view."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from mien.arrays import Floats, Integers
+from mien.errors import MienError
+from mien.faces import IBUG_68, MESH_478, Layout
+from mien.geometry import from_landmarks, log
+from mien.io.archive import read_archive
+from mien.learn.network import Network, affine
+
+SHIPPED = {MESH_478: "mesh478.mien", IBUG_68: "ibug68.mien"}
+POSE_COLUMNS = 3  # a code starts with yaw, pitch and roll
+
+
+@cache
+def shipped(layout: Layout) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the header and arrays of the model that ships for `layout`."""
+    if layout not in SHIPPED:
+        known = " and the ".join(map(str, SHIPPED))
+        raise MienError(f"found the {layout}, but the default model reads the {known}. Use mien train.")
+    return read_archive(Path(__file__).parents[1] / "data" / SHIPPED[layout])
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Coordinates around the average face: what an affine camera does to it, and what none can."""
+
+    points: Integers  # the landmarks that are used
+    average: Floats  # (len(points), k), frontal, centred, with its axes along the picture's
+
+    def __call__(self, landmarks: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the velocities (n, m × k), the cameras (n, k × k) without size or roll, and the rolls."""
+        k = self.average.shape[1]
+        x = np.ascontiguousarray(landmarks[:, self.points, :k], np.float64)
+        base = self.average / np.linalg.norm(self.average, axis=0)
+        velocities = log(base, from_landmarks(x, strict=False), strict=False)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            cameras = (self.average / (self.average**2).sum(axis=0)).T @ x
+            # No face is seen from behind, so a reflection means that the source's y or z axis is reversed.
+            (a, b), (c, d) = cameras[:, :2, :2].transpose(1, 2, 0)
+            cameras[..., 1] *= np.sign(a * d - b * c)[:, None]
+            if k == 3:
+                cameras[..., 2] *= np.sign(np.linalg.det(cameras))[:, None]
+            rolls = np.arctan2(b - c, a + d)
+            upright = (cameras[..., 0] + 1j * cameras[..., 1]) * np.exp(-1j * rolls)[:, None]
+            cameras[..., 0], cameras[..., 1] = upright.real, upright.imag
+            cameras /= np.sqrt((cameras**2).sum(axis=(1, 2), keepdims=True))
+        return velocities.reshape(len(x), base.size), cameras.reshape(len(x), k * k), -np.degrees(rolls)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns landmarks into codes: the head's pose, then numbers that describe the face itself."""
+
+    chart: Chart
+    projection: Floats  # from a velocity to its principal components
+    reach: float  # radians; a shape further than this from the average is no face in this layout
+    pose: Network
+    lift: Network
+    decoder: Floats  # from a code to frontal landmarks
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        """Return the encoder that a model file holds."""
+        chart = Chart(arrays["points"], arrays["average"])
+        pose, lift = Network.named("pose", arrays), Network.named("lift", arrays)
+        return cls(chart, arrays["projection"], float(arrays["reach"]), pose, lift, arrays["decoder"])
+
+    def encode(self, landmarks: Floats) -> Floats:
+        """Return the codes of (n, m, k) landmarks; NaN where they are no face."""
+        velocities, cameras, rolls = self.chart(landmarks)
+        components = affine(velocities, self.projection)
+        poses = self.pose(np.hstack([components, cameras], dtype=np.float32))
+        poses[:, 2] = (poses[:, 2] + rolls + 180) % 360 - 180
+        codes = np.hstack([poses, self.lift(components)])
+        codes[~(np.einsum("ij,ij->i", velocities, velocities) < self.reach**2)] = np.nan
+        return codes
+
+    def frontal(self, codes: Floats) -> Floats:
+        """Return the (n, m, 2) landmarks that a frontal camera would have seen: millimetres, with y down."""
+        return affine(codes[:, POSE_COLUMNS:], self.decoder).reshape(
+            len(codes), self.decoder.shape[1] // 2, 2
+        )

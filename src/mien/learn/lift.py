@@ -1,0 +1,53 @@
+"""The lift as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from mien.arrays import Floats
+from mien.faces import layout_for
+from mien.learn.frontal import SHIPPED, Encoder, shipped
+
+
+class Lift(TransformerMixin, BaseEstimator):
+    """Turn faces to the front, so that a model trained on frontal faces works at other views.
+
+    It takes single faces (n, m, k), or neutral and apex pairs (n, 2, m, k), in the detector's 478-point
+    layout or the 68-point iBUG one. It gives the 2-D landmarks, in millimetres with y down, that a frontal
+    camera would have seen; for pairs, their difference is the frontal displacement.
+
+    The map comes trained, so `fit` learns nothing. Lift training and test faces alike.
+    """
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Check that `X` has a layout that the lift serves."""
+        _faces(X)
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Return the frontal landmarks, (n, m, 2) or (n, 2, m, 2)."""
+        faces = _faces(X)
+        encoder = Encoder.from_arrays(shipped(layout_for(faces.shape[-2]))[1])
+        codes = encoder.encode(faces.reshape(-1, *faces.shape[-2:]))
+        if len(failed := np.argwhere(np.isnan(codes[:, 0]).reshape(faces.shape[:-2]))):
+            layout = layout_for(faces.shape[-2])
+            raise ValueError(f"the landmarks at index {failed[0, 0]} are not a face in the {layout}.")
+        return encoder.frontal(codes).reshape(*faces.shape[:-1], 2).astype(np.float64)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _faces(X: ArrayLike) -> Floats:
+    faces = np.asarray(X, np.float64)
+    sizes = [layout.size for layout in SHIPPED]
+    if faces.ndim not in (3, 4) or faces.shape[-2] not in sizes or faces.shape[-1] not in (2, 3):
+        raise ValueError(
+            f"expected faces (n, m, k) or pairs (n, 2, m, k), with m in {sizes} and k 2 or 3, got {faces.shape}."
+        )
+    return faces

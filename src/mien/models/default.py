@@ -1,0 +1,84 @@
+"""The default model: expressions, action units, gaze and pose from the codes of the lift."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Floats
+from mien.errors import MienError
+from mien.faces import Layout, layout_for
+from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, GAZE, MAX_INTENSITY, POSE, SIDED_UNITS
+from mien.learn.frontal import POSE_COLUMNS, Encoder, shipped
+from mien.learn.network import Network
+from mien.models.baseline import resting_code
+from mien.models.model import Model, Scores
+
+MAX_YAW = 62.0  # degrees
+MAX_PITCH = 40.0  # degrees
+_UNITS = (*ACTION_UNITS, *SIDED_UNITS)
+
+
+class DefaultModel:
+    """A lift and a reader for one layout. See `Model` for what each member does."""
+
+    labels = EXPRESSIONS
+    columns = (*POSE, *GAZE, *(f"p_{label}" for label in EXPRESSIONS), *_UNITS)
+    reads_clips = False
+
+    def __init__(self, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+        self.stored = header, arrays
+        self.name: str = header["name"]
+        self.layout = layout_for(header["landmarks"])
+        self._encoder, self._reader = Encoder.from_arrays(arrays), Network.named("reader", arrays)
+        self._unmeasured = np.isin(self.columns, header["unmeasured"])
+
+    def encode(self, landmarks: Floats) -> Floats:
+        return self._encoder.encode(landmarks)
+
+    def frontal(self, codes: Floats) -> Floats:
+        """Return the (n, m, 2) landmarks that a frontal camera would have seen."""
+        return self._encoder.frontal(codes)
+
+    def given_neutral(self, codes: Floats) -> Floats:
+        codes = codes[_in_range(codes)]
+        if not len(codes):
+            raise MienError("the face is turned too far to serve as a neutral.")
+        return np.asarray(np.median(codes, axis=0))
+
+    def estimate_neutral(self, codes: Floats) -> Floats | None:
+        return resting_code(codes[_in_range(codes)], self._read)
+
+    def score(self, codes: Floats, neutral: Floats | None) -> Scores:
+        probabilities, units, gaze = self._read(codes, neutral)
+        values = np.hstack([codes[:, :POSE_COLUMNS], gaze, probabilities, units])
+        values[:, self._unmeasured] = np.nan
+        return Scores(values, _in_range(codes))
+
+    def _read(self, codes: Floats, neutral: Floats | None) -> tuple[Floats, Floats, Floats]:
+        """Return the expressions' probabilities, the action units' intensities, and the gaze."""
+        faces = codes[:, POSE_COLUMNS:]
+        size = faces.shape[1]
+        inputs = np.zeros((len(faces), 2 * size + 1), np.float32)
+        inputs[:, :size] = faces
+        if neutral is not None:
+            inputs[:, size:-1], inputs[:, -1] = faces - neutral[POSE_COLUMNS:], 1
+        logits, strengths, gaze = np.split(self._reader(inputs), [len(EXPRESSIONS), -len(GAZE)], axis=1)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        units = MAX_INTENSITY / 2 * (1 + np.tanh(strengths / 2))
+        return odds / odds.sum(axis=1, keepdims=True), units, gaze
+
+
+def _in_range(codes: Floats) -> Any:
+    return (abs(codes[:, 0]) <= MAX_YAW) & (abs(codes[:, 1]) <= MAX_PITCH)
+
+
+@cache
+def default_model(layout: Layout) -> Model:
+    """Return the model that ships for `layout`."""
+    if layout.name.startswith("scan-"):
+        from mien.models.scan_model import scan_model
+
+        return scan_model()
+    return DefaultModel(*shipped(layout))

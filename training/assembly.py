@@ -1,0 +1,116 @@
+"""From renders and photos to the content of a default model's file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from mien.arrays import Floats, Integers
+from mien.faces import IBUG_68, MESH_478, Layout
+from mien.faces.facs import GAZE
+from training.cache import Arrays
+from training.corpus import Space, mirror_components
+from training.examples import Examples
+from training.fitting import fit_pose, fit_student
+from training.london import MESH_TO_IBUG
+from training.photos import mirrored
+from training.recipe import Recipe
+from training.renders import ACTS_PER_SCENE, SCENES_PER_PERSON
+from training.trackers import projected
+
+VERSION = 1
+_FRONTAL_COMPONENTS = 64
+_SAMPLE = 12_000  # faces that principal components are taken from
+_PROFILE = 85.0  # degrees of yaw in London's profile photos
+
+
+@dataclass(frozen=True)
+class Material:
+    """The renders and photos in one layout."""
+
+    name: str
+    layout: Layout
+    points: Integers  # those that the model reads
+    views: list[Floats]  # the renders, as each kind of tracker sees them
+    truth: Floats  # (n, m, 3) cm, in the head's axes
+    photos: Floats
+    unmeasured: tuple[str, ...] = ()
+
+
+def mesh_material(renders: Arrays, photos: Floats) -> Material:
+    return Material("mesh478", MESH_478, np.arange(478), [renders["landmarks"]], renders["true_478"], photos)
+
+
+def ibug_material(renders: Arrays, photos: Floats, rng: np.random.Generator) -> Material:
+    views = [projected(renders["true_68"], renders["pose"], rng), renders["landmarks"][:, MESH_TO_IBUG, :2]]
+    return Material(
+        "ibug68", IBUG_68, np.arange(68), views, renders["true_68"], photos[..., MESH_TO_IBUG, :2], GAZE
+    )
+
+
+def assemble(material: Material, renders: Arrays, recipe: Recipe, seed: int) -> tuple[dict[str, Any], Arrays]:
+    """Return the header and the arrays of a model trained on `material`."""
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    layout, views = material.layout, material.views
+    sample = rng.choice(np.flatnonzero((abs(renders["pose"][:, :2]) < (62, 40)).all(axis=1)), _SAMPLE)
+    frontal_faces = views[0][:: ACTS_PER_SCENE * SCENES_PER_PERSON]
+    spread = np.concatenate([view[sample[i :: len(views)]] for i, view in enumerate(views)])
+    space = Space.fit(layout, material.points, frontal_faces, spread, recipe.components, recipe.whitening)
+
+    frontal, frontal_signs, to_landmarks = _frontal_truth(material, sample)
+    sources = [Examples(space, renders, view, frontal, material.photos, recipe) for view in views]
+    student = fit_student(sources, frontal_signs, recipe, rng)
+    decoder = student.decoder.weights().detach().numpy() @ to_landmarks[:-1]
+    decoder[-1] += to_landmarks[-1]
+
+    header = {
+        "kind": "default",
+        "name": f"mien-{material.name}-{VERSION}",
+        "landmarks": layout.size,
+        "unmeasured": material.unmeasured,
+    }
+    chart = {"points": space.chart.points, "average": space.chart.average, "reach": space.reach}
+    networks = student.arrays() | _pose_network(space, sources, material.photos, recipe, rng)
+    return header, {
+        **chart,
+        "projection": space.projection,
+        "decoder": decoder.astype(np.float32),
+        **networks,
+    }
+
+
+def _frontal_truth(material: Material, sample: Integers) -> tuple[Floats, Floats, Floats]:
+    """Return the components of each render's true frontal shape, their mirror signs, and the map back to mm."""
+
+    def flat(rows: Integers | slice) -> Floats:
+        return material.truth[rows, :, :2] * np.float32([10, -10])
+
+    both = np.stack([flat(sample), mirrored(flat(sample), material.layout.mirror)]).reshape(
+        2, len(sample), -1
+    )
+    centre, axes, spreads, signs = mirror_components(both.astype(float), _FRONTAL_COMPONENTS)
+    scales = np.sqrt(spreads * np.median(spreads))
+    weights = (axes / scales).astype(np.float32)
+    components = flat(slice(None)).reshape(len(material.truth), -1) @ weights - (centre @ weights).astype(
+        np.float32
+    )
+    return components, signs, np.vstack([(axes * scales).T, centre])
+
+
+def _pose_network(
+    space: Space, sources: list[Examples], photos: Floats, recipe: Recipe, rng: np.random.Generator
+) -> Arrays:
+    """Fit the pose to every render, and to the real profiles, which must not read as a lesser turn."""
+    features = [np.hstack([source.faces, source.cameras]) for source in sources]
+    poses = [source.poses - np.outer(source.rolls, (0, 0, 1)) for source in sources]
+    for view, yaw in [(3, -_PROFILE), (4, _PROFILE)]:
+        features.append(np.hstack(space.place(photos[:, view].reshape(-1, *photos.shape[-2:]))[:2]))
+        poses.append(np.tile([yaw, np.nan, np.nan], (len(features[-1]), 1)))
+    features, poses = np.concatenate(features), np.concatenate(poses, dtype=np.float32)
+    found = np.isfinite(features).all(axis=1)
+    axes = [-1, 1, 1][: space.chart.average.shape[1]]
+    return fit_pose(
+        features[found], np.r_[space.signs, np.outer(axes, axes).ravel()], poses[found], recipe, rng
+    )

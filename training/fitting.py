@@ -1,0 +1,123 @@
+"""Fitting the networks of a default model."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mien.arrays import Floats
+from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY
+from training.examples import UNITS, Batch, Examples
+from training.mirror import MirrorLinear, MirrorNetwork, flips
+from training.recipe import Recipe
+
+_GAZE_UNIT = 15.0  # degrees
+_POSE_UNIT = 30.0  # degrees
+_POSE_STEPS = 3000
+
+
+class Student(nn.Module):
+    """The lift, which makes a code of a face, and the reader, which compares two codes."""
+
+    def __init__(self, signs: Floats, frontal_signs: Floats, recipe: Recipe) -> None:
+        super().__init__()
+        self.recipe = recipe
+        code = flips(np.where(np.arange(recipe.code) % 3 < 2, 1, -1))  # most of what a face does is symmetric
+        self.lift = MirrorNetwork(flips(signs), recipe.lift, code, shortcut=0.7)
+        self.decoder = MirrorLinear(code, flips(frontal_signs), 0.3)
+        other_side = [UNITS.index(_opposite(unit)) for unit in UNITS]
+        readings = torch.block_diag(
+            torch.eye(len(EXPRESSIONS)), torch.eye(len(UNITS))[other_side], flips([-1, 1])
+        )
+        self.reader = MirrorNetwork(torch.block_diag(code, code, torch.ones(1, 1)), recipe.reader, readings)
+
+    def loss(self, batch: Batch) -> Tensor:
+        faces, neutrals, classes, units, gaze, frontal, movement = map(torch.from_numpy, vars(batch).values())
+        codes, resting = self.lift(torch.cat([faces, neutrals])).chunk(2)
+        # Every face is read twice: against its neutral, and alone.
+        ones = torch.ones(len(codes), 1)
+        given, alone = (
+            torch.cat([codes, codes - resting, ones], 1),
+            torch.cat([codes, 0 * codes, 0 * ones], 1),
+        )
+        readings = self.reader(torch.cat([given, alone])).unflatten(0, (2, -1))
+        logits, strengths, looks = readings.split([len(EXPRESSIONS), len(UNITS), 2], dim=2)
+
+        weights = torch.tensor([self.recipe.neutral_weight] + [1.0] * (len(EXPRESSIONS) - 1))
+        expression = -(logits.log_softmax(2) * classes.nan_to_num() * weights).sum(2).mean()
+        action = _where_known(_cross_entropy, strengths, units / MAX_INTENSITY)
+        shapes, rest = self.decoder(torch.cat([codes, resting])).float().chunk(2)
+        shape = _where_known(_huber, shapes - rest, movement) + 0.5 * _where_known(_huber, shapes, frontal)
+        look = _where_known(_huber, looks, gaze / _GAZE_UNIT)
+        return expression + self.recipe.unit_weight * action + self.recipe.shape_weight * shape + 0.5 * look
+
+    def arrays(self) -> dict[str, Floats]:
+        scale = np.array([1.0] * (len(EXPRESSIONS) + len(UNITS)) + [_GAZE_UNIT] * 2, np.float32)
+        return self.lift.arrays("lift") | self.reader.arrays("reader", scale)
+
+
+def fit_student(
+    sources: list[Examples], frontal_signs: Floats, recipe: Recipe, rng: np.random.Generator
+) -> Student:
+    """Return the lift and the reader, fitted together to equal shares of the `sources`."""
+    student = Student(sources[0].signs, frontal_signs, recipe)
+
+    def loss() -> Tensor:
+        return student.loss(
+            Batch.join([source.draw(rng, recipe.batch // len(sources)) for source in sources])
+        )
+
+    _minimise(loss, student.parameters(), recipe.steps, recipe)
+    return student
+
+
+def fit_pose(
+    features: Floats, signs: Floats, poses: Floats, recipe: Recipe, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """Return the weights of a network from components and cameras to `poses`, in degrees."""
+    network = MirrorNetwork(flips(signs), (96, 64), flips([-1, 1, -1]))
+    inputs, targets = torch.from_numpy(features), torch.from_numpy(poses / _POSE_UNIT)
+
+    def loss() -> Tensor:
+        rows = rng.integers(len(inputs), size=recipe.batch)
+        return _where_known(_huber, 10 * network(inputs[rows]), 10 * targets[rows])
+
+    _minimise(loss, network.parameters(), _POSE_STEPS, recipe, half_precision=False)
+    return network.arrays("pose", _POSE_UNIT)
+
+
+def _minimise(
+    loss: Callable[[], Tensor],
+    parameters: Iterable[Tensor],
+    steps: int,
+    recipe: Recipe,
+    half_precision: bool = True,
+) -> None:
+    optimiser = torch.optim.AdamW(parameters, recipe.rate, weight_decay=recipe.decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.rate, steps, pct_start=0.1)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
+            value = loss()
+        value.backward()
+        optimiser.step()
+        schedule.step()
+
+
+def _where_known(loss: Callable[[Tensor, Tensor], Tensor], output: Tensor, target: Tensor) -> Tensor:
+    return (loss(output, target.nan_to_num().expand_as(output)) * target.isfinite()).mean()
+
+
+def _huber(output: Tensor, target: Tensor) -> Tensor:
+    return functional.smooth_l1_loss(output, target, reduction="none")
+
+
+def _cross_entropy(output: Tensor, target: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(output, target, reduction="none")
+
+
+def _opposite(unit: str) -> str:
+    name, _, side = unit.partition("_")
+    return f"{name}_{'left' if side == 'right' else 'right'}" if side else name
