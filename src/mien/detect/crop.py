@@ -1,15 +1,27 @@
 """Square windows on a picture. Pixel centres lie on whole numbers, as in OpenCV and MediaPipe."""
 
 import math
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
 
 from mien.arrays import Floats, Pixels
 
+if TYPE_CHECKING:
+    from mien.io.video.planes import Planes
+
+Picture: TypeAlias = "Pixels | Planes"  # RGB, or a frame as it was decoded
+Box = tuple[float, float, float, float]  # x, y, width, height
+
 MARGIN = 1.5  # a crop's side over its face's, as the mesh was trained
-_OUTER_EYE_CORNERS = 33, 263
+_RIGHT_EYE_CORNER, _LEFT_EYE_CORNER = 33, 263
+
+
+def box_around(landmarks: Floats) -> Box:
+    plane = landmarks.T[:2].copy()
+    (left, top), (right, bottom) = plane.min(1).tolist(), plane.max(1).tolist()
+    return left, top, right - left, bottom - top
 
 
 class Crop(NamedTuple):
@@ -21,13 +33,11 @@ class Crop(NamedTuple):
     angle: float = 0.0
 
     @classmethod
-    def around(cls, landmarks: Floats) -> Self:
+    def around(cls, landmarks: Floats, box: Box | None = None) -> Self:
         """Return the crop in which the mesh expects the face that has these 478 landmarks."""
-        dx, dy = (landmarks[_OUTER_EYE_CORNERS[1], :2] - landmarks[_OUTER_EYE_CORNERS[0], :2]).tolist()
-        plane = np.ascontiguousarray(landmarks[:, :2].T)
-        (left, top), (right, bottom) = plane.min(1).tolist(), plane.max(1).tolist()
-        size = MARGIN * max(right - left, bottom - top)
-        return cls((left + right) / 2, (top + bottom) / 2, size, math.atan2(dy, dx))
+        left, top, width, height = box or box_around(landmarks)
+        dx, dy, _ = (landmarks[_LEFT_EYE_CORNER] - landmarks[_RIGHT_EYE_CORNER]).tolist()
+        return cls(left + width / 2, top + height / 2, MARGIN * max(width, height), math.atan2(dy, dx))
 
     def placement(self, side: int) -> Floats:
         """Return the 2×3 map from this crop, drawn `side` pixels wide, to the picture."""
@@ -35,9 +45,20 @@ class Crop(NamedTuple):
         half = side / 2
         return np.array([[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]])
 
+    def distance(self, other: "Crop") -> float:
+        """Return the distance between the centres, as a share of the larger side."""
+        return math.hypot(self.x - other.x, self.y - other.y) / max(self.size, other.size)
 
-def sample(rgb: Pixels, crop: Crop, side: int, border: int = cv2.BORDER_REPLICATE) -> Pixels:
-    """Return the crop as a picture `side` pixels wide."""
+    def misfit(self, other: "Crop") -> float:
+        """Return how far apart two crops are, as the shift that would disturb the mesh as much."""
+        turn = abs(math.remainder(self.angle - other.angle, math.tau))
+        return max(self.distance(other), abs(self.size / other.size - 1) / 2, turn / 3)
+
+
+def sample(picture: Picture, crop: Crop, side: int, border: int = cv2.BORDER_REPLICATE) -> Pixels:
+    """Return the crop as an RGB picture `side` pixels wide."""
     placement = crop.placement(side)
+    if not isinstance(picture, np.ndarray):
+        return picture.warp(placement, side, side, border)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(rgb, placement, (side, side), flags=flags, borderMode=border)
+    return np.asarray(cv2.warpAffine(picture, placement, (side, side), None, flags, border), np.uint8)

@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 from mien.arrays import Floats, Pixels
-from mien.detect.crop import Crop, sample
+from mien.detect.crop import Crop, Picture, sample
 from mien.detect.network import Network, between
 from mien.detect.weights import MESH, read_weights
 from mien.jit import kernel
@@ -39,8 +39,12 @@ class FaceMesh:
         trunk, heads, self._points, self._ends = _parts()
         self._trunk, self._heads = Network(trunk), Network(heads)
 
-    def __call__(self, rgb: Pixels, crop: Crop) -> tuple[Floats, float]:
-        features, coarse, logit = self._trunk(np.multiply(sample(rgb, crop, SIDE), np.float32(1 / 255)))
+    def __call__(self, picture: Picture, crop: Crop) -> tuple[Floats, float]:
+        return self.read(sample(picture, crop, SIDE), crop)
+
+    def read(self, pixels: Pixels, crop: Crop) -> tuple[Floats, float]:
+        """Return the same for a crop that has been sampled already."""
+        features, coarse, logit = self._trunk(pixels * np.float32(1 / 255))
         coarse = coarse.reshape(-1, 3)
         windows, patches = _attend(features, coarse, self._points, self._ends)
         fine = np.concatenate(self._heads(*patches), axis=None).reshape(-1, 2)

@@ -1,7 +1,10 @@
 """Running a TensorFlow Lite network, or a part of one, on LiteRT."""
 
 import copy
-from collections.abc import Sequence
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
@@ -10,12 +13,16 @@ from ai_edge_litert.interpreter import Interpreter
 from mien.arrays import Floats
 
 
+_first_network = threading.Lock()
+
+
 class Network:
     """One network on one thread. It holds its own buffers, so each thread needs its own."""
 
     def __init__(self, content: bytes) -> None:
         self._interpreter = Interpreter(model_content=content, num_threads=1)
-        self._interpreter.allocate_tensors()
+        with _without_greeting():
+            self._interpreter.allocate_tensors()
         self._inputs = [tensor["index"] for tensor in self._interpreter.get_input_details()]
         self._outputs = [tensor["index"] for tensor in self._interpreter.get_output_details()]
 
@@ -24,6 +31,22 @@ class Network:
             self._interpreter.set_tensor(index, values[None])
         self._interpreter.invoke()
         return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """Hide the line that LiteRT's C code prints on standard error with its first network. It has no switch."""
+    if not _first_network.acquire(blocking=False):
+        yield
+        return
+    standard_error = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
 
 
 def between(model, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:

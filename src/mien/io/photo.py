@@ -1,11 +1,89 @@
-"""Photos."""
+"""Photos as phones and labs save them, read as upright 8-bit RGB."""
+
+import os
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from numpy.typing import NDArray
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
+from mien import limits
+from mien.arrays import Pixels
+from mien.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Only these decoders see a file. Pillow has others that would run a program, such as Ghostscript.
+_FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jfif"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "PPM": (".ppm", ".pgm"),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "AVIF": (".avif",),
+}
+_HEIF = (".heic", ".heif")  # not readable, but listed so that a folder of them is not passed over in silence
+SUFFIXES = (*(suffix for suffixes in _FORMATS.values() for suffix in suffixes), *_HEIF)
+
+_BACKDROP = (128, 128, 128, 255)  # shows through where a photo is transparent
+_SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
-def read_photo(path):
-    with Image.open(path) as image:
-        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+def read_photo(path: str | os.PathLike[str]) -> Pixels:
+    """Return a photo as (height, width, 3) RGB, turned as its EXIF tag asks."""
+    return read_preview(path, None)[0]
+
+
+def read_preview(path: str | os.PathLike[str], least_side: int | None) -> tuple[Pixels, float]:
+    """Return a photo, and by how much it was shrunk.
+
+    A JPEG decodes faster at a half, a quarter or an eighth of its size. That is done as far as leaves
+    the longer side `least_side` pixels.
+    """
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
+    if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse the 200-megapixel photos of some phones
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PIXELS)
+    try:
+        with Image.open(path, formats=list(_FORMATS)) as image:
+            if image.width * image.height > limits.MAX_PIXELS:
+                raise Image.DecompressionBombError
+            shrink = _shrink(image, least_side) if least_side else 1
+            ImageOps.exif_transpose(image, in_place=True)
+            return _to_rgb(image), shrink
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise InputError(path, f"it is past the limit of {limits.MAX_PIXELS:,} pixels.") from error
+    except UnidentifiedImageError as error:
+        if os.fspath(path).lower().endswith(_HEIF):
+            raise InputError(path, "mien does not read HEIC photos. Export it as JPEG.") from error
+        raise InputError(path, "it is not a photo that mien reads, or it is damaged.") from error
+    except Exception as error:  # Pillow's decoders raise many kinds of error on a damaged file
+        cause = getattr(error, "strerror", None) or f"the photo is damaged or cut short ({error})"
+        raise InputError(path, f"{cause}.") from error
+
+
+def _shrink(image: "Image", least_side: int) -> float:
+    width, factor = image.width, max(image.size) // least_side
+    if factor < 2 or min(image.size) < factor:
+        return 1
+    draft = image.draft(None, (image.width // factor, image.height // factor))
+    return width / draft[1][2] if draft else 1
+
+
+def _to_rgb(image: "Image") -> Pixels:
+    from PIL import Image
+
+    if image.mode.startswith(("I", "F")):
+        return np.repeat(_to_8_bits(np.asarray(image))[..., None], 3, axis=2)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _BACKDROP), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _to_8_bits(levels: NDArray[Any]) -> Pixels:
+    """Scale by the bits in use: lab cameras put 10, 12 or 14 of them in a 16-bit file."""
+    levels = np.nan_to_num(levels.astype(np.float32), posinf=0).clip(0)
+    brightest = float(levels.max())
+    white = next((2**bits - 1 for bits in (1, *_SENSOR_BITS) if brightest < 2**bits), brightest)
+    return np.asarray(np.rint(levels * (255 / white)).clip(0, 255), np.uint8)

@@ -1,0 +1,100 @@
+"""One face in one picture: running the mesh until its crop fits, and deciding whether to believe it."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mien.arrays import Floats, Pixels
+from mien.detect.blaze import Detector, Reach
+from mien.detect.crop import Box, Crop, Picture, box_around, sample
+from mien.detect.mesh import SIDE, FaceMesh
+
+SAME_PLACE = 0.25  # two crops nearer than this, as `Crop.distance` has it, hold one face
+
+_MAX_PASSES = 4
+_HOPELESS = 0.01  # a confidence from which another pass does not recover
+_SMALLEST_CROP = 30  # pixels; a face of 20
+_FEATURES = [133, 362, 1, 13]  # inner eye corners, nose tip and upper lip
+_THUMBNAIL = np.s_[24:168, 36:156], (10, 12)  # the part of a crop that a face fills, and its size when shrunk
+
+
+class Standard(NamedTuple):
+    """What a pass of the mesh must meet."""
+
+    misfit: float  # between the crop that it was given and the crop that its landmarks ask for
+    confidence: float
+
+
+# A misfit of 0.02 moves the landmarks little more than a shift of one pixel does. The confidence of a real
+# face is all but 1, even when it is small, dark, blurred or masked; 0.5 would let profiles through.
+NEW = Standard(0.02, 0.999)
+RESUMED = Standard(0.02, 0.9)
+FOLLOWED = Standard(0.04, 0.9)
+
+
+class Face(NamedTuple):
+    landmarks: Floats  # (478, 3)
+    confidence: float
+    box: Box
+    crop: Crop  # in which to look for it next
+    look: Floats  # a thumbnail as a unit vector, to tell people apart within one video
+
+    @property
+    def area(self) -> float:
+        return self.box[2] * self.box[3]
+
+    def is_among(self, faces: Sequence["Face"]) -> bool:
+        return any(self.crop.distance(face.crop) < SAME_PLACE for face in faces)
+
+
+class _Networks(threading.local):
+    """Each thread's own networks, made when it first needs them."""
+
+    def __init__(self) -> None:
+        self._detectors: dict[Reach, Detector] = {}
+        self._mesh: FaceMesh | None = None
+
+    def mesh(self) -> FaceMesh:
+        self._mesh = self._mesh or FaceMesh()
+        return self._mesh
+
+    def detector(self, reach: Reach) -> Detector:
+        if reach not in self._detectors:
+            self._detectors[reach] = Detector(reach)
+        return self._detectors[reach]
+
+
+networks = _Networks()
+
+
+def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
+    """Return the face at or near `crop`, measured from a crop that fits it, or None if there is none."""
+    mesh = networks.mesh()
+    for _ in range(_MAX_PASSES):
+        pixels = sample(picture, crop, SIDE)
+        landmarks, confidence = mesh.read(pixels, crop)
+        box = box_around(landmarks)
+        given, crop = crop, Crop.around(landmarks, box)
+        if confidence < _HOPELESS or crop.size < _SMALLEST_CROP:
+            return None
+        if given.misfit(crop) <= standard.misfit:
+            break
+    if confidence < standard.confidence or not _in_view(landmarks, picture):
+        return None
+    return Face(landmarks, confidence, box, crop, _look(pixels))
+
+
+def _in_view(landmarks: Floats, picture: Picture) -> bool:
+    """Whether the eyes, nose and mouth are in the picture. The mesh makes up what is not."""
+    height, width = picture.shape[:2]
+    return all(0 <= x < width and 0 <= y < height for x, y, _ in landmarks[_FEATURES].tolist())
+
+
+def _look(pixels: Pixels) -> Floats:
+    part, size = _THUMBNAIL
+    look = cv2.resize(pixels[part], size, interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
+    look -= look.mean()
+    return look / (np.linalg.norm(look) or 1)

@@ -1,0 +1,122 @@
+"""Looking for faces: which windows of a picture to show to which detector."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mien.detect.blaze import FAR, NEAR, Reach
+from mien.detect.crop import Crop, Picture
+from mien.detect.face import NEW, SAME_PLACE, Face, networks, settle
+
+_NEAR_SURE, _FAR_SURE = 0.3, 0.12  # a crop above this share of its window is one that a detector finds
+_TILE_STEP = 2.5  # from one size of window to the next
+_TILE_LEVELS = 2
+_SMALLEST_TILE = 360  # pixels; the faces that a smaller one would add are too small to measure
+_TILE_OVERLAP = 0.2
+_CLOSE_UP = 1.7  # a window this many times the picture leaves room around a face that fills it
+_SIZE_DOUBT = 1.15  # how much larger a face may prove than its candidate
+_INCUMBENCY = 1.7  # how many times a followed face's area a newcomer needs, to take its place
+_CONVINCING = 0.75  # a detector's score; under it, a face needs a second opinion
+_SECOND_OPINION = (
+    0.65  # on a close view, faces score 0.74 and more, and patterns that fool the mesh 0.61 at most
+)
+_CLOSE_VIEW = 1.5  # crop sides
+
+
+class Window(NamedTuple):
+    reach: Reach
+    crop: Crop
+    adds_below: float  # the size of crop above which the windows before this one have found every face
+
+
+class Plan(NamedTuple):
+    """The windows for one size of picture."""
+
+    whole: tuple[Window, ...]
+    tiles: tuple[Window, ...]  # for small faces
+    last_resort: tuple[Window, ...]  # for a face that fills the picture, or lies on its side
+
+
+@lru_cache(maxsize=16)
+def plan_for(height: int, width: int) -> Plan:
+    everything = Crop(width / 2, height / 2, max(height, width))
+    whole = Window(NEAR, everything, math.inf), Window(FAR, everything, _NEAR_SURE * everything.size)
+    tiles = [
+        Window(FAR, Crop(x, y, size), _FAR_SURE * _TILE_STEP * size)
+        for size in (everything.size / _TILE_STEP**level for level in range(1, _TILE_LEVELS + 1))
+        if size >= _SMALLEST_TILE
+        for y in _tile_centres(height, size)
+        for x in _tile_centres(width, size)
+    ]
+    unusual = [everything._replace(size=_CLOSE_UP * everything.size)]
+    unusual += [everything._replace(angle=turn * math.pi / 2) for turn in (1, -1)]
+    return Plan(whole, tuple(tiles), tuple(Window(NEAR, crop, math.inf) for crop in unusual))
+
+
+def _tile_centres(length: int, size: float) -> list[float]:
+    steps = math.ceil((length - size) / (size * (1 - _TILE_OVERLAP)))
+    return np.linspace(size / 2, length - size / 2, steps + 1).tolist() if steps > 0 else [length / 2]
+
+
+def keep_largest(followed: Sequence[Face], new: Sequence[Face], max_faces: int) -> list[Face]:
+    """Return the `max_faces` largest, largest first, with a lead for the faces that are being followed."""
+    ranked = [(face.area * _INCUMBENCY, face) for face in followed] + [(face.area, face) for face in new]
+    return [face for _, face in sorted(ranked, key=lambda pair: -pair[0])[:max_faces]]
+
+
+class Search:
+    """One picture's faces, as found so far. Work that could not change which are kept is not done."""
+
+    def __init__(self, picture: Picture, max_faces: int, followed: Sequence[Face] = ()) -> None:
+        self._picture, self._max_faces, self._followed = picture, max_faces, followed
+        self._new: list[Face] = []
+        self._refused: list[Crop] = []  # what a detector was sure of, but the mesh was not: mostly profiles
+        self.plan = plan_for(*picture.shape[:2])
+
+    @property
+    def faces(self) -> list[Face]:
+        return keep_largest(self._followed, self._new, self._max_faces)
+
+    @property
+    def saw_nothing(self) -> bool:
+        return not (self._followed or self._new or self._refused)
+
+    def everywhere(self) -> list[Face]:
+        self.look(self.plan.whole)
+        if self.saw_nothing:
+            self.look(self.plan.last_resort)
+        self.look(self.plan.tiles)
+        return self.faces
+
+    def look(self, windows: Iterable[Window]) -> None:
+        for window in windows:
+            if window.adds_below > self._size_to_beat():
+                candidates = networks.detector(window.reach)(self._picture, window.crop)
+                for crop, score in sorted(candidates, key=lambda candidate: -candidate.crop.size):
+                    self._try(crop, score)
+
+    def _size_to_beat(self) -> float:
+        faces = self.faces
+        return faces[-1].crop.size if len(faces) == self._max_faces else 0.0
+
+    def _try(self, crop: Crop, score: float) -> None:
+        known = [*self._followed, *self._new]
+        taken = [face.crop for face in known] + self._refused
+        if crop.size * _SIZE_DOUBT <= self._size_to_beat() or any(_overlap(crop, other) for other in taken):
+            return
+        face = settle(self._picture, crop, NEW)
+        if face is None:
+            self._refused += [crop] if score >= _CONVINCING else []
+        elif not face.is_among(known) and (score >= _CONVINCING or self._confirms(face.crop)):
+            self._new.append(face)
+
+    def _confirms(self, crop: Crop) -> bool:
+        candidates = networks.detector(NEAR)(self._picture, crop._replace(size=_CLOSE_VIEW * crop.size))
+        return any(score >= _SECOND_OPINION and _overlap(found, crop) for found, score in candidates)
+
+
+def _overlap(a: Crop, b: Crop) -> bool:
+    return a.distance(b) < SAME_PLACE

@@ -1,0 +1,84 @@
+"""A decoded frame, left in its own planes so that only the part that is wanted is turned into RGB."""
+
+import re
+from functools import cache
+from typing import NamedTuple, Self
+
+import av
+import cv2
+import numpy as np
+
+from mien.arrays import Floats, Pixels
+
+# The shares of red and blue in luma, by ITU-T H.273 code. Untagged video is BT.601, as FFmpeg takes it.
+_BT601 = 0.299, 0.114
+_LUMA_SHARES = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+_FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+_PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(?:(\d+)le)?")
+
+
+class View(NamedTuple):
+    """How stored frames are to be shown: upright, and with square pixels."""
+
+    height: int
+    width: int
+    to_stored: Floats  # 3×3, from a pixel as shown to the same point as fractions of the stored frame
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> Self:
+        """Return the view that the frame's display matrix asks for, to the nearest quarter turn."""
+        turn = np.eye(2)
+        if tag := frame.side_data.get("DISPLAYMATRIX"):
+            tagged = np.frombuffer(bytes(tag), np.int32).reshape(3, 3)[:2, :2].astype(float)
+            axes = np.eye(2) if abs(tagged[0, 0]) >= abs(tagged[0, 1]) else 1 - np.eye(2)
+            turn = axes * np.where(tagged < 0, -1, 1)
+        size = np.abs(turn.T) @ (round(frame.width * pixel_aspect), frame.height)
+        to_stored = np.eye(3)
+        to_stored[:2, :2] = turn / size
+        to_stored[:2, 2] = 0.5 - to_stored[:2, :2] @ (size - 1) / 2
+        return cls(int(size[1]), int(size[0]), to_stored)
+
+
+class Planes:
+    """One frame as it is shown. A frame of another size than the view's is stretched to it."""
+
+    def __init__(self, frame: av.VideoFrame, view: View) -> None:
+        self.shape = view.height, view.width
+        self._frame, self._view = frame, view
+
+    def warp(self, placement: Floats, width: int, height: int, border: int) -> Pixels:
+        """Return an RGB picture whose pixel (x, y) shows this frame's point `placement @ (x, y, 1)`."""
+        if not _PLANAR_YUV.fullmatch(self._frame.format.name):
+            self._frame = self._frame.reformat(
+                format="yuv444p", dst_color_range=_FULL_RANGE, dst_colorspace="ITU601", threads=1
+            )
+        frame = self._frame
+        kind, black, to_rgb = _coding(frame.format.name, frame.colorspace, frame.color_range)
+        linear = self._view.to_stored[:2, :2] @ placement
+        linear[:, 2] += self._view.to_stored[:2, 2]
+        channels = []
+        for plane, level in zip(frame.planes, black, strict=False):  # alpha is left out
+            strides = plane.line_size, kind.itemsize
+            stored = np.ndarray((plane.height, plane.width), kind, plane, 0, strides)
+            to_plane = linear * ((plane.width,), (plane.height,)) - (0, 0, 0.5)
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, flags, border, level))
+        return cv2.transform(cv2.merge(channels), to_rgb).astype(np.uint8, copy=False)
+
+    def rgb(self) -> Pixels:
+        """Return the whole frame."""
+        return self.warp(np.eye(2, 3), self.shape[1], self.shape[0], cv2.BORDER_REPLICATE)
+
+
+@cache
+def _coding(name, colour_space, colour_range):
+    bits = int(_PLANAR_YUV.fullmatch(name)[1] or 8)
+    step = 2 ** (bits - 8)
+    full = colour_range == _FULL_RANGE or name.startswith("yuvj")
+    black = np.array([0 if full else 16, 128, 128]) * step
+    gain = 255 / np.array([255, 255, 255] if full else [219, 224, 224]) / step
+    red, blue = _LUMA_SHARES.get(colour_space, _BT601)
+    luma = np.array([red, 1 - red - blue, blue])
+    to_yuv = np.array([luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)])
+    to_rgb = np.linalg.inv(to_yuv) * gain
+    return np.dtype("u1" if bits == 8 else "<u2"), black.tolist(), np.c_[to_rgb, -to_rgb @ black]

@@ -1,0 +1,191 @@
+"""Decoding a video as a stream, with the file's own timestamps."""
+
+import itertools
+import math
+import os
+from collections import deque
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+
+from mien import limits
+from mien.errors import InputError
+from mien.io.video import CONTAINERS
+from mien.io.video.planes import Planes, View
+
+_LENGTH_SLACK = 0.25  # seconds by which a whole file may fall short of the length that its header gives
+_PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE; 0 is unknown
+_MAX_STRETCH = 4  # of a pixel's width over its height, or the reverse; a tag beyond that is a mistake
+
+
+class Frame(NamedTuple):
+    number: int  # from 0
+    time: float  # seconds from the start of the file, as a player shows it
+    picture: Planes
+
+
+def open_video(path: str | os.PathLike[str]) -> InputContainer:
+    """Open one local file that holds video. Playlists and the like, which name other files, are refused."""
+    guards = {
+        "protocol_whitelist": "file",
+        "format_whitelist": ",".join(CONTAINERS),
+        "max_pixels": str(limits.MAX_PIXELS),
+    }
+    try:
+        container = av.open(f"file:{Path(path).absolute()}", options=guards, metadata_errors="replace")
+    except OSError as error:
+        raise InputError(path, f"{error.strerror}.") from error
+    except av.FFmpegError as error:
+        raise InputError(path, "it is not a video that mien reads, or it is damaged or cut short.") from error
+    if fault := _fault(container):
+        container.close()
+        raise InputError(path, fault)
+    return container
+
+
+def _fault(container: InputContainer) -> str | None:
+    stream = video_stream(container)
+    if stream is None:
+        return "it holds no video."
+    if stream.codec_context is None:
+        return "its video is in a codec that mien cannot decode."
+    if stream.width * stream.height > limits.MAX_PIXELS:
+        return (
+            f"its frames are {stream.width}×{stream.height}, past the limit of {limits.MAX_PIXELS:,} pixels."
+        )
+    return None
+
+
+def video_stream(container: InputContainer) -> av.VideoStream:
+    """Return the first video stream that is not a cover picture."""
+    cover = av.stream.Disposition.attached_pic
+    return next((stream for stream in container.streams.video if not stream.disposition & cover), None)
+
+
+def duration(path: str | os.PathLike[str]) -> float | None:
+    """Return the seconds that the header gives, or None if it gives none or cannot be read."""
+    try:
+        with open_video(path) as container:
+            return container.duration / av.time_base if container.duration else None
+    except InputError:
+        return None
+
+
+def read_frames(
+    path: str | os.PathLike[str], start: float | None = None, end: float | None = None, threads: int = 1
+) -> Generator[Frame]:
+    """Yield the frames with `start <= time < end`. Damage raises `InputError` after all that did decode."""
+    with open_video(path) as container:
+        decoder = _Decoder(container, threads)
+        yield from decoder.frames(-math.inf if start is None else start, math.inf if end is None else end)
+        if decoder.damage:
+            raise InputError(path, decoder.damage)
+
+
+class _Decoder:
+    """One pass over a video. It carries on past damage, and keeps word of the first that it met."""
+
+    def __init__(self, container: InputContainer, threads: int) -> None:
+        self.damage: str | None = None
+        self._container, self._stream = container, video_stream(container)
+        self._stream.thread_type, self._stream.thread_count = "AUTO", threads
+        self._origin = (container.start_time or 0) / av.time_base
+        self._tick = self._stream.time_base.as_integer_ratio()
+        self._period = 1 / float(self._stream.guessed_rate or 25)
+        self._time = -self._period  # of the last frame
+        self._stamps: list[int] = []  # the timestamps of the frames on the way to an excerpt
+
+    def frames(self, start: float, end: float) -> Iterator[Frame]:
+        packets = self._packets()
+        if start > 0 and self._has_a_packet_a_frame():
+            packets = self._from_keyframe(packets, start)
+        view = None
+        for count, frame in enumerate(self._decode(packets)):
+            if view is None:
+                view = View.of(frame, self._pixel_aspect())
+                first = sum(stamp < frame.pts for stamp in self._stamps)
+            self._time = self._time + self._period if frame.pts is None else self._seconds(frame.pts)
+            if self._time >= end:
+                return
+            if self._time >= start:
+                if frame.is_corrupt:
+                    self._note_damage()
+                yield Frame(first + count, self._time, Planes(frame, view))
+
+    def _seconds(self, stamp: int) -> float:
+        return round(stamp * self._tick[0] / self._tick[1] - self._origin, 6) + 0.0
+
+    def _pixel_aspect(self) -> float:
+        aspect = float(self._stream.sample_aspect_ratio or 1)
+        return aspect if 1 / _MAX_STRETCH <= aspect <= _MAX_STRETCH else 1.0
+
+    def _note_damage(self) -> None:
+        self.damage = self.damage or f"the video is damaged near {max(self._time, 0):.2f} s."
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """Yield the video's packets, and then check that the file was as long as its header says."""
+        stream, count, last_stamp, reach = self._stream, 0, 0, 0.0
+        try:
+            for packet in self._container.demux():
+                if packet.pts is not None:
+                    reach = max(reach, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+                if packet.stream_index != stream.index or not packet.size:
+                    continue
+                if packet.is_corrupt and self._container.format.name != "mpegts":  # there it marks a join too
+                    self._note_damage()
+                    continue
+                count, last_stamp = count + 1, packet.dts or 0
+                yield packet
+        except av.FFmpegError:
+            self._note_damage()
+        if self._is_short(count, last_stamp, reach):
+            self.damage = f"the file is cut short: it ends at {max(reach - self._origin, 0):.2f} s."
+
+    def _is_short(self, count: int, last_stamp: int, reach: float) -> bool:
+        kind = self._container.format.name.split(",")[0]
+        if kind == "mov":
+            return count < len(self._stream.index_entries)
+        if kind == "avi":  # its header counts dropped frames too, and its clock ticks once a frame
+            return (self._stream.frames - 1 - last_stamp) * self._stream.time_base > _LENGTH_SLACK
+        promised = (self._container.duration or 0) / av.time_base
+        return kind in ("matroska", "flv", "mxf") and promised - reach > _LENGTH_SLACK + self._period
+
+    def _has_a_packet_a_frame(self) -> bool:
+        """Whether frames can be counted without decoding them. Fields and VP8's hidden frames cannot."""
+        codec = self._stream.codec_context
+        indexed = self._container.format.name.startswith(("mov", "matroska"))
+        return indexed and codec.name != "vp8" and codec.field_order <= _PROGRESSIVE
+
+    def _from_keyframe(self, packets: Iterator[av.Packet], start: float) -> Iterator[av.Packet]:
+        """Pass over the packets that no frame from `start` on depends on."""
+        needed: list[av.Packet] = []
+        for packet in packets:
+            if packet.pts is not None and not packet.is_discard:
+                self._stamps.append(packet.pts)
+            if packet.pts is None or self._seconds(packet.pts) > start:
+                return itertools.chain(needed, [packet], packets)
+            if packet.is_keyframe:
+                needed, self.damage = [], None
+            needed.append(packet)
+        return iter(needed)
+
+    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+        codec = self._stream.codec_context
+        # AVI stamps packets in stored order only, which with B-frames is not the order shown.
+        reordered = self._container.format.name == "avi" and codec.has_b_frames
+        stamps: deque[int | None] = deque()
+        for packet in itertools.chain(packets, [None]):
+            if packet is not None and reordered:
+                stamps.append(packet.dts)
+            try:
+                frames = codec.decode(packet)
+            except av.FFmpegError:
+                self._note_damage()
+                continue
+            for frame in frames:
+                if stamps:
+                    frame.pts = stamps.popleft()
+                yield frame
