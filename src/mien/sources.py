@@ -15,7 +15,7 @@ from mien.errors import InputError
 from mien.faces import Observations, Track
 from mien.io.manifest import Recording
 
-MAX_FACES = 5  # in one frame, unless the user asks for another number
+MAIN_FACE_SHARE = 0.8  # of all sightings of faces in a recording; the rest are then passers-by
 
 
 class Kind(Enum):
@@ -50,7 +50,17 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], path.name
 
 
-def read(path: Recording | str | os.PathLike[str], max_faces: int = MAX_FACES) -> list[Track]:
+def stamp(path: Path) -> tuple[tuple[int, ...], ...]:
+    """Return the size and times of a file, or of each frame in a folder; nothing if it cannot be read."""
+    try:
+        states = [file.stat() for file in (files_in(path) if path.is_dir() else [path])]
+    except OSError:
+        return ()
+    # The last is the time of any change, which even a copy that keeps the file's date cannot set back.
+    return tuple((state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states)
+
+
+def read(path: Recording | str | os.PathLike[str], max_faces: int | None = None) -> list[Track]:
     """Return a track for each face in a photo, video, landmark file, scan or folder of frames."""
     recording = Recording.of(path)
     parts = list(observe(recording, max_faces))
@@ -58,7 +68,7 @@ def read(path: Recording | str | os.PathLike[str], max_faces: int = MAX_FACES) -
 
 
 def observe(
-    source: Recording | str | os.PathLike[str], max_faces: int = MAX_FACES, threads: int | None = None
+    source: Recording | str | os.PathLike[str], max_faces: int | None = None, threads: int | None = None
 ) -> Iterator[Observations]:
     """Yield the landmarks of a recording, a few frames at a time: at least one row, or else an error.
 
@@ -79,10 +89,10 @@ def observe(
         raise InputError(recording.path, f"it has no frames{where}.")
 
 
-def _reader(recording: Recording, max_faces: int, threads: int | None) -> Iterator[Observations]:
+def _reader(recording: Recording, max_faces: int | None, threads: int | None) -> Iterator[Observations]:
     path = recording.path
     if path.is_dir():
-        return _excerpt(_observe_folder(recording, max_faces), recording)
+        return excerpt(_observe_folder(recording, max_faces), recording)
     if not path.exists():
         raise InputError(path, "no such file.")
     if not path.stat().st_size:
@@ -91,10 +101,10 @@ def _reader(recording: Recording, max_faces: int, threads: int | None) -> Iterat
         from mien.detect import observe_video
 
         return observe_video(path, max_faces, recording.start, recording.end, threads)
-    return _excerpt(_observe_file(path, max_faces), recording)
+    return excerpt(_observe_file(path, max_faces), recording)
 
 
-def _observe_file(path: Path, max_faces: int) -> Iterator[Observations]:
+def _observe_file(path: Path, max_faces: int | None) -> Iterator[Observations]:
     match kind_of(path):
         case Kind.PHOTO:
             from mien.detect import observe_photo
@@ -113,7 +123,7 @@ def _observe_file(path: Path, max_faces: int) -> Iterator[Observations]:
     )
 
 
-def _observe_folder(recording: Recording, max_faces: int) -> Iterator[Observations]:
+def _observe_folder(recording: Recording, max_faces: int | None) -> Iterator[Observations]:
     """Read one clip that is stored one file a frame."""
     files = files_in(recording.path)
     kinds = {kind: list(group) for kind, group in groupby(sorted(files, key=_kind_name), kind_of)}
@@ -145,7 +155,7 @@ def _one_frame_each(files: Sequence[Path]) -> Iterator[Observations]:
             yield replace(part, frames=np.full(len(part), frame), times=np.full(len(part), np.nan))
 
 
-def _excerpt(parts: Iterator[Observations], recording: Recording) -> Iterator[Observations]:
+def excerpt(parts: Iterator[Observations], recording: Recording) -> Iterator[Observations]:
     """Time the frames by the recording's `fps` where the source does not, and keep those in its span."""
     start = -np.inf if recording.start is None else recording.start
     end = np.inf if recording.end is None else recording.end

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def run_each(
     items: Sequence[Item],
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> Iterator[Result | Crash]:
+) -> Generator[Result | Crash, None, None]:
     """Yield `function(item)` for each item, in order. Closing the iterator stops the workers.
 
     `function` must be importable, or a `functools.partial` of such a one. What it raises is raised here.

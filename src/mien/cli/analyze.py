@@ -1,0 +1,81 @@
+"""`mien analyze`."""
+
+import os
+import time
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from mien.cli import INPUT_FAILED, complain
+from mien.cli.options import Jobs, Scheduler
+from mien.cli.progress import progress_bar
+from mien.study.options import SMOOTH_SECONDS, Baseline, Format
+
+
+def _file(help: str, *names: str) -> object:
+    return Option(*names, metavar="FILE", help=help)
+
+
+def analyze(
+    inputs: Annotated[
+        list[str] | None,
+        Argument(metavar="[INPUT]...", help="Photos, videos, landmark files, scans, or folders to search."),
+    ] = None,
+    output: Annotated[
+        Path | None, _file("The table, .csv or .parquet. [default: mien.csv, if free]", "--output", "-o")
+    ] = None,
+    manifest: Annotated[
+        Path | None, _file("A table of recordings, with their subjects and neutrals.")
+    ] = None,
+    neutral: Annotated[Path | None, _file("A photo or clip of the person at rest.")] = None,
+    baseline: Annotated[
+        Baseline | None,
+        Option(help="What to estimate the neutral over. [default: subject if named, else recording]"),
+    ] = None,
+    smooth: Annotated[
+        float, Option(metavar="SECONDS", help="Average readings over this long; 0 for not at all.")
+    ] = SMOOTH_SECONDS,
+    max_faces: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most faces to find in one picture. [default: 10]")
+    ] = None,
+    model: Annotated[Path | None, _file("A model from `mien train`.")] = None,
+    landmarks: Annotated[bool, Option("--landmarks", help="Add the landmarks to the table.")] = False,
+    format: Annotated[Format, Option(help="Write the columns of this tool.")] = Format.MIEN,
+    report: Annotated[Path | None, _file("Also write a report, as one HTML page.")] = None,
+    events: Annotated[Path | None, _file("Also write the episodes: .csv, .parquet or ELAN's .eaf.")] = None,
+    overlay: Annotated[Path | None, _file("Also write the video with the readings drawn on it.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    resume: Annotated[bool, Option("--resume", help="Keep what an interrupted run had finished.")] = False,
+) -> None:
+    """Measure expressions, action units and head pose, into one table."""
+    began = time.perf_counter()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin while NumPy loads
+    from mien.study.outputs import Outputs
+    from mien.study.run import Run, Settings
+
+    outputs = Outputs.of(output or _free_name(), format, landmarks, report, events, overlay)
+    settings = Settings(neutral, baseline, smooth, max_faces, model, jobs, scheduler, resume)
+    run = Run(inputs or (), manifest, settings, outputs, complain)
+    try:
+        with progress_bar("Reading", run.progress.share):
+            run.execute()
+    except (KeyboardInterrupt, OSError):
+        if outputs.work and outputs.work.exists():
+            complain("Stopped. To keep the recordings that were finished, run again with --resume.")
+        raise
+    statuses = ", ".join(f"{rows:,} {status}" for status, rows in run.rows.items() if rows)
+    resumed = f" ({run.resumed:,} kept from the last run)" if run.resumed else ""
+    recordings = f"{run.recordings:,} recording{'s' * (run.recordings != 1)}"
+    print(f"Read {recordings}{resumed} in {time.perf_counter() - began:.1f} s. Rows: {statuses}.")
+    print("Wrote", ", ".join(str(path) for path in outputs.named if path.exists()))
+    if run.rows["error"]:
+        raise Exit(INPUT_FAILED)
+
+
+def _free_name() -> Path:
+    """Return a name for the table that replaces nothing."""
+    names = (Path(f"mien-{number}.csv" if number > 1 else "mien.csv") for number in count(1))
+    return next(name for name in names if not name.exists())

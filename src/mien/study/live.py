@@ -1,0 +1,134 @@
+"""`mien.Analyzer`: readings of live frames, from the past alone."""
+
+import math
+import tempfile
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from mien.arrays import Floats, Pixels
+from mien.detect import Tracker
+from mien.errors import InputError, UsageError
+from mien.faces import MESH_478, Observations
+from mien.io.manifest import Recording
+from mien.models.model import Model
+from mien.study import smoothing
+from mien.study.baseline import POPULATION, SAMPLE_FRAMES, Neutral, estimate, given
+from mien.study.encoding import Encoding, Job, encode
+from mien.study.inputs import PathLike
+from mien.study.options import SMOOTH_SECONDS, Baseline, check_reading
+from mien.study.outputs import Sheet
+from mien.study.rows import OK, Rows, Schema
+from mien.study.scoring import score
+from mien.study.spool import to_records
+from mien.study.workers import cores
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FIRST_ESTIMATE_FRAMES = 30  # of a face, before its neutral is first estimated
+ESTIMATE_EVERY_FRAMES = 300  # at the most; the wait doubles up to this
+FORGET_SECONDS = 300.0  # after which a face that has gone takes no more memory
+
+
+@dataclass
+class _Past:
+    """What is remembered of one face."""
+
+    neutral: Neutral = POPULATION
+    seen: int = 0
+    last_time: float = 0.0
+    due: int = FIRST_ESTIMATE_FRAMES
+    stride: int = 1
+    sample: list[Floats] = field(default_factory=list)  # the codes of every `stride`th frame
+    recent: deque[tuple[int, float, Floats]] = field(default_factory=deque)  # frame, time, raw readings
+
+    def learn(self, codes: Floats, model: Model) -> None:
+        """Take a frame's codes into the sample, and estimate the neutral again if that is due."""
+        if self.seen % self.stride == 0:
+            self.sample.append(codes.copy())
+        if len(self.sample) > SAMPLE_FRAMES:
+            self.sample, self.stride = self.sample[::2], 2 * self.stride
+        self.seen += 1
+        if self.seen == self.due:
+            self.neutral = estimate(model, np.array(self.sample))
+            self.due += min(self.seen, ESTIMATE_EVERY_FRAMES)
+
+
+class Analyzer:
+    """Reads one stream of frames as they come. The arguments are those of `mien.analyze`.
+
+    A given `neutral` goes to the first face that is seen alone. Any other face is read against the
+    population for its first second or so, and from then on against a neutral estimated from its past.
+    """
+
+    def __init__(
+        self,
+        neutral: PathLike | None = None,
+        *,
+        baseline: str | None = None,
+        smooth: float = SMOOTH_SECONDS,
+        max_faces: int | None = None,
+        model: Model | PathLike | None = None,
+        landmarks: bool = False,
+        source: str = "live",
+    ) -> None:
+        check_reading(neutral, baseline, smooth, max_faces)
+        encoding = Encoding.of(model, max_faces, landmarks)
+        self._model = encoding.model_for(MESH_478)
+        if self._model.reads_clips:
+            raise UsageError(f"{self._model.name} reads whole clips, so it cannot read live frames.")
+        self._unclaimed = None if neutral is None else _read_neutral(Path(neutral), encoding)
+        self._estimates = baseline != Baseline.POPULATION
+        self._smooth, self._landmarks, self._recording = smooth, landmarks, Recording.of(source)
+        schema = Schema.of(encoding.custom)
+        self._sheet = Sheet(replace(schema, landmarks=(MESH_478.size, 3)) if landmarks else schema)
+        self._tracker = Tracker(max_faces)
+        self._pasts: dict[int, _Past] = {}
+        self._time = -math.inf
+
+    def push(self, rgb: Pixels, time: float) -> "DataFrame":
+        """Return the table's rows for one (height, width, 3) uint8 RGB frame, taken at `time` seconds."""
+        if not self._time <= time < math.inf:
+            raise UsageError(f"time must be a number of seconds that never goes back, not {time}.")
+        seen = self._tracker.push(rgb, time)
+        self._time = time
+        self._pasts = {
+            face: past for face, past in self._pasts.items() if time - past.last_time < FORGET_SECONDS
+        }
+        return cast("DataFrame", self._sheet.frame([self._read(seen)]))
+
+    def _read(self, seen: Observations) -> Rows:
+        records = to_records(seen, self._model.encode(seen.landmarks[seen.found]), self._landmarks)
+        for record in records[records["usable"] > 0]:
+            past = self._pasts.setdefault(int(record["face"]), _Past())
+            past.last_time = self._time
+            if self._unclaimed and len(records) == 1:
+                past.neutral, self._unclaimed = self._unclaimed, None
+            if self._estimates and past.neutral.origin != "given":
+                past.learn(record["codes"], self._model)
+        neutrals = {face: past.neutral for face, past in self._pasts.items()}
+        rows = score(self._recording, records, self._model, neutrals, self._sheet.schema)
+        for row in np.flatnonzero(rows.status == OK):
+            rows.readings[row] = self._settled(
+                self._pasts[int(rows.faces[row])], rows.frames[row], rows.readings[row]
+            )
+        return rows
+
+    def _settled(self, past: _Past, frame: int, readings: Floats) -> Floats:
+        past.recent.append((frame, self._time, readings.copy()))
+        while self._time - past.recent[0][1] > smoothing.reach(self._smooth):
+            past.recent.popleft()
+        frames, times, values = map(np.array, zip(*past.recent, strict=True))
+        return smoothing.settle_latest(values, self._sheet.schema.readings, frames, times, self._smooth)
+
+
+def _read_neutral(path: Path, encoding: Encoding) -> Neutral:
+    with tempfile.TemporaryDirectory() as folder:
+        spool = encode(encoding, Job(Recording.of(path), Path(folder, "neutral"), cores()))
+        if spool.rows and spool.layout != MESH_478:
+            raise InputError(path, f"live frames have the {MESH_478}, but this has the {spool.layout}.")
+        return given(path, spool, encoding.model_for)

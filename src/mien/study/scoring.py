@@ -1,0 +1,84 @@
+"""From codes and neutrals to rows of readings."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+import numpy as np
+
+from mien.faces import NO_FACE
+from mien.io.manifest import Recording
+from mien.io.results import BASELINES
+from mien.models.model import Model
+from mien.study import smoothing
+from mien.study.baseline import Neutral
+from mien.study.rows import FACELESS, NOTHING, OK, OUT_OF_RANGE, Rows, Schema
+from mien.study.spool import BLOCK_ROWS, Records, Spool
+
+_MARGIN_ROWS = 64  # the first guess at how many rows beyond a block its smoothing needs
+
+
+def score(
+    recording: Recording, records: Records, model: Model, neutrals: Mapping[int, Neutral], schema: Schema
+) -> Rows:
+    """Return the rows for `records`, each face read against its neutral, and not yet smoothed."""
+    faces = records["face"].copy()
+    status = np.where(faces == NO_FACE, FACELESS, OUT_OF_RANGE)
+    baseline = np.full(len(records), NOTHING)
+    readings = np.full((len(records), len(schema.readings)), np.nan, np.float32)
+    usable = records["usable"] > 0
+    for face in set(faces[usable].tolist()):
+        own = np.flatnonzero(usable & (faces == face))
+        scores = model.score(records["codes"][own], neutrals[face].codes)
+        own = own[scores.in_range]
+        readings[np.ix_(own, _places(model.columns, schema.readings))] = scores.values[scores.in_range]
+        status[own], baseline[own] = OK, BASELINES.index(neutrals[face].origin)
+    detection = np.column_stack([records["confidence"], records["box"]])
+    frames, times, landmarks = (records[name].copy() for name in ("frame", "time", "landmarks"))
+    return Rows(recording, frames, times, faces, detection, status, baseline, readings, landmarks, model.name)
+
+
+@cache
+def _places(columns: tuple[str, ...], readings: tuple[str, ...]) -> list[int]:
+    return [readings.index(name) for name in columns]
+
+
+def score_spool(
+    recording: Recording,
+    spool: Spool,
+    model: Model,
+    neutrals: Mapping[int, Neutral],
+    schema: Schema,
+    smooth: float,
+) -> Iterator[Rows]:
+    """Yield a recording's finished rows, a block at a time."""
+    step = spool.rows if model.reads_clips else BLOCK_ROWS
+    for start in range(0, spool.rows, step):
+        records, before = _with_margins(spool, start, start + step, smoothing.reach(smooth))
+        rows = score(recording, records, model, neutrals, schema)
+        _settle(rows, spool, schema, smooth)
+        yield rows[before : before + step]
+
+
+def _with_margins(spool: Spool, start: int, stop: int, seconds: float) -> tuple[Records, int]:
+    """Return a block with `seconds` more on either side, and how many rows that puts before it."""
+    margin = _MARGIN_ROWS
+    while True:
+        before = min(margin, start)
+        records = spool.read(start - before, stop + margin)
+        times = records["time"]
+        short_before = before < start and 0 < times[before] - times[0] < seconds
+        short_after = stop + margin < spool.rows and 0 < times[-1] - times[-1 - margin] < seconds
+        if not (short_before or short_after):
+            return records, before
+        margin *= 4
+
+
+def _settle(rows: Rows, spool: Spool, schema: Schema, smooth: float) -> None:
+    ok = rows.status == OK
+    for face in set(rows.faces[ok].tolist()):
+        own = np.flatnonzero(ok & (rows.faces == face))
+        readings, times = rows.readings[own], rows.times[own]
+        smoothing.settle(readings, schema.readings, rows.frames[own], times, smooth)
+        if spool.usable(face) > 1:  # a still shows no blink, but a clip without times cannot tell
+            readings[np.isnan(times), schema.readings.index("AU45")] = np.nan
+        rows.readings[own] = readings
