@@ -37,9 +37,9 @@ def point_columns(names: tuple[str, ...]) -> PointColumns | None:
         return None
 
     def preference(key: tuple[bool, str, bool]) -> tuple[bool, bool, int, bool]:
-        numbered, family, capital = key
-        # OpenFace's x_0 is what the camera saw; its X_0 comes from a fitted model.
-        return numbered, not family, len(families[key]["x"]), not capital
+        numbered, family, _ = key
+        # OpenFace's x_0 and y_0 are what the camera saw; its X_0, Y_0 and Z_0 come from a fitted model.
+        return numbered, not family, len(families[key]["x"]), not families[key]["z"]
 
     key = max(families, key=preference)
     axes, numbered = families[key], key[0]
@@ -59,7 +59,7 @@ def point_columns(names: tuple[str, ...]) -> PointColumns | None:
 def _families(names: tuple[str, ...]) -> dict[tuple[bool, str, bool], dict[str, dict[str, int]]]:
     """Sort columns by how their names are built, then by axis, then by point."""
     families: dict[tuple[bool, str, bool], dict[str, dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
-    repeated = set()
+    repeated = {}
     for column, name in enumerate(names):
         if len(name) > _MAX_NAME or name.lower().startswith(_OTHER_MEASURES):
             continue
@@ -68,7 +68,9 @@ def _families(names: tuple[str, ...]) -> dict[tuple[bool, str, bool], dict[str, 
             key = (numbered, match["family"].lower(), match["axis"].isupper())
             point = str(int(match["point"])) if numbered else match["point"].lower()
             if families[key][match["axis"].lower()].setdefault(point, column) != column:
-                repeated.add(key)
-    for key in repeated:  # OpenFace's names in one letter case: z belongs to the second x and y
-        families[key].pop("z", None)
+                repeated[key] = name
+    for key, name in repeated.items():
+        # In OpenFace's names put in one letter case, z belongs to the second x and y.
+        if len(families[key]["x"]) >= MIN_LANDMARKS and not families[key].pop("z", None):
+            raise Malformed(f"two columns are named {name!r}; keep one")
     return families

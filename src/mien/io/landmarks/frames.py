@@ -59,7 +59,7 @@ def observations(
     rows = Observations(
         layout or layout_for(size),
         np.arange(n) if frames is None else frames,
-        np.full(n, np.nan) if times is None else times,
+        np.full(n, np.nan) if times is None else np.where(np.isfinite(times), times, np.nan),
         np.where(found, faces, NO_FACE),
         where_found(landmarks, *landmarks.shape[1:]),
         where_found(confidence),

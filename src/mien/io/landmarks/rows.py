@@ -51,7 +51,7 @@ def observe_rows(batches: Iterable[Rows]) -> Iterator[Observations]:
         for rows in _by_source(batch):
             if rows.sources is not None and rows.sources[0] != source:
                 recording, source = _Recording(recording.next_frame, recording.next_face), rows.sources[0]
-            yield recording.observe(rows)
+            yield from recording.observe_until_damage(rows)
 
 
 def _whole_frames(batches: Iterable[Rows]) -> Iterator[Rows]:
@@ -120,15 +120,28 @@ class _Recording:
     def __post_init__(self) -> None:
         self.first_face = self.next_face
 
-    def observe(self, rows: Rows) -> Observations:
+    def observe_until_damage(self, rows: Rows) -> Iterator[Observations]:
+        """Halve rows that hold a fault until it is found, so that no frame before it is lost."""
+        try:
+            yield self._observe(rows)
+        except Malformed as error:
+            starts = np.flatnonzero(_opens_frame(rows))
+            if len(starts) == 1:
+                raise Malformed(
+                    f"after frame {self.next_frame - 1}, {error}" if self.next_frame else error
+                ) from None
+            middle = starts[len(starts) // 2]
+            yield from self.observe_until_damage(rows[:middle])
+            yield from self.observe_until_damage(rows[middle:])
+
+    def _observe(self, rows: Rows) -> Observations:
         frames = self._frames(rows)
         if rows.faces is None:
             faces = self._follow(frames, rows.landmarks)
         else:
             faces = _whole_numbers(np.where(usable(rows.landmarks), rows.faces, 0), "face id")
         faces = np.where(faces == NO_FACE, NO_FACE, faces + self.first_face)
-        self.next_frame, self.next_face = int(frames[-1]) + 1, max(self.next_face, int(faces.max()) + 1)
-        return observations(
+        observed = observations(
             rows.landmarks,
             rows.layout,
             frames=frames,
@@ -137,6 +150,8 @@ class _Recording:
             confidence=rows.confidence,
             boxes=rows.boxes,
         )
+        self.next_frame, self.next_face = int(frames[-1]) + 1, max(self.next_face, int(faces.max()) + 1)
+        return observed
 
     def _frames(self, rows: Rows) -> Integers:
         if rows.frames is None:

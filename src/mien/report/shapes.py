@@ -1,0 +1,119 @@
+"""The shapes that the report's scrubber shows: a bounded, even sample of a recording's faces."""
+
+import itertools
+import os
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mien.arrays import Floats, Integers
+from mien.faces import Layout, Observations
+from mien.io.archive import read_archive, write_archive
+from mien.learn.frontal import SHIPPED, Encoder, shipped
+
+MAX_SHAPES = 4096  # from one recording: an hour keeps about one a second
+MAX_DOTS = 300  # drawn for a layout that has no outlines
+STEPS = 160  # of a stored coordinate, in a face's root-mean-square radius
+_PICTURED_SIZES = (468, 478)  # MediaPipe's meshes have depth, but come from pictures
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Faces as drawn: centred, of one size, y down, in `STEPS` of their radius."""
+
+    frames: Integers  # (n,)
+    faces: Integers  # (n,)
+    views: Integers  # (n, 1 or 2, points, 2): as seen and, where the layout allows, turned to the front
+    outlines: list[list[int]]  # empty: draw dots
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, rows: slice | Integers) -> Self:
+        return replace(self, frames=self.frames[rows], faces=self.faces[rows], views=self.views[rows])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        arrays = {"frames": self.frames, "faces": self.faces, "views": self.views}
+        write_archive(path, {"kind": "shapes", "outlines": self.outlines}, arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        header, arrays = read_archive(path)
+        return cls(arrays["frames"], arrays["faces"], arrays["views"], header["outlines"])
+
+
+class ShapeSampler:
+    """Keeps every frame of a short recording, and every second, fourth, ... frame of a longer one."""
+
+    def __init__(self) -> None:
+        self._kept: list[tuple[Observations, Integers]] = []  # with each row's count among its face's rows
+        self._seen: dict[int, int] = {}
+        self._rows = 0
+        self._stride = 1
+
+    def add(self, observations: Observations) -> None:
+        """Take the next rows of the recording."""
+        counts = np.full(len(observations), -1)
+        for face in np.unique(observations.faces[observations.found]).tolist():
+            rows = np.flatnonzero(observations.faces == face)
+            counts[rows] = self._seen.get(face, 0) + np.arange(len(rows))
+            self._seen[face] = int(counts[rows[-1]]) + 1
+        self._keep(observations, counts)
+        while self._rows > MAX_SHAPES + len(self._seen):  # each face keeps its first frame
+            kept, self._kept, self._rows, self._stride = self._kept, [], 0, 2 * self._stride
+            for part in kept:
+                self._keep(*part)
+
+    def shapes(self) -> Shapes | None:
+        """Return what was kept, or None if there was no face."""
+        if not self._kept:
+            return None
+        rows = Observations.join([part for part, _ in self._kept])
+        views = [as_pictured(rows.landmarks, rows.layout), *_frontal(rows)]
+        points, outlines = _drawn_points(rows.layout)
+        return Shapes(rows.frames, rows.faces, _in_steps(np.stack(views, axis=1)[:, :, points]), outlines)
+
+    def _keep(self, observations: Observations, counts: Integers) -> None:
+        keep = (counts >= 0) & (counts % self._stride == 0)
+        if keep.any():
+            self._kept.append((observations[keep], counts[keep]))
+            self._rows += int(keep.sum())
+
+
+def as_pictured(landmarks: Floats, layout: Layout) -> Floats:
+    """Return x and y of (..., m, k) landmarks with y down, as in a picture. A scanner's y points up."""
+    flat = landmarks[..., :2]
+    if landmarks.shape[-1] == 2 or layout.size in _PICTURED_SIZES:
+        return flat
+    if {"brow", "mouth"} <= layout.regions.keys():
+        brow, mouth = (flat[..., layout.regions[region], 1].mean() for region in ("brow", "mouth"))
+        if brow < mouth:
+            return flat
+    return flat * (1, -1)
+
+
+def _frontal(rows: Observations) -> list[Floats]:
+    """Return the faces turned to the front, or nothing if the lift does not serve their layout."""
+    if rows.layout not in SHIPPED:
+        return []
+    encoder = Encoder.from_arrays(shipped(rows.layout)[1])
+    has_depth_it_needs = rows.landmarks.shape[-1] >= encoder.chart.average.shape[-1]
+    return [encoder.frontal(encoder.encode(rows.landmarks))] if has_depth_it_needs else []
+
+
+def _drawn_points(layout: Layout) -> tuple[list[int], list[list[int]]]:
+    """Return the points to store, and the outlines in terms of those."""
+    if not layout.outlines:
+        return list(range(0, layout.size, -(-layout.size // MAX_DOTS))), []
+    points = sorted(set(itertools.chain(*layout.outlines)))
+    place = {point: index for index, point in enumerate(points)}
+    return points, [[place[point] for point in outline] for outline in layout.outlines]
+
+
+def _in_steps(views: Floats) -> Integers:
+    """A face that has no size, or that could not be lifted, comes out as all zeros."""
+    centred = views - views.mean(axis=-2, keepdims=True)
+    radius = np.sqrt(np.square(centred).sum(axis=-1, keepdims=True).mean(axis=-2, keepdims=True))
+    scaled = np.divide(STEPS * centred, radius, out=np.zeros_like(centred), where=radius > 0)
+    return np.rint(scaled).astype(np.int16)
