@@ -1,0 +1,56 @@
+"""A face's landmarks as a line drawing that moves."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from mien.arrays import Floats, Pixels
+from mien.faces import Layout
+from mien.faces.orientation import as_pictured
+from mien.io.atomic import whole_file
+from mien.io.video import writing
+
+SUFFIXES = (".gif", *writing.SUFFIXES)
+
+_SIDE = 512  # pixels
+_FILL = 0.85  # of the side
+_INK = 40  # grey level
+_FRACTION_BITS = 4  # of a pixel, so that slight movements show
+_GIF_TICK = 20  # milliseconds; viewers slow a frame that is shorter
+
+
+def write_animation(path: str | PathLike[str], landmarks: Floats, layout: Layout, times: Floats) -> None:
+    """Write (n, m, k) landmarks, shown at `times` in seconds from 0, as a GIF or a video."""
+    pictures = _pictures(as_pictured(landmarks, layout), layout)
+    if Path(path).suffix.lower() != ".gif":
+        writing.write_video(
+            path, zip(times.tolist(), (np.dstack([grey] * 3) for grey in pictures), strict=True)
+        )
+        return
+    from PIL import Image
+
+    # A GIF counts in hundredths of a second. Rounding the times, not the gaps, keeps it from drifting.
+    gaps = np.diff(np.round(times, 2) * 1000).round().clip(_GIF_TICK).tolist()
+    images = map(Image.fromarray, pictures)
+    with whole_file(path) as draft:
+        next(images).save(
+            draft, "GIF", save_all=True, append_images=images, duration=[*gaps, gaps[-1]], loop=0
+        )
+
+
+def _pictures(points: Floats, layout: Layout) -> Iterator[Pixels]:
+    import cv2
+
+    low, high = points.min(axis=(0, 1)), points.max(axis=(0, 1))
+    lines = [list(line) for line in layout.outlines] or [[point, point] for point in range(layout.size)]
+    for face in points:
+        pixels = ((face - (low + high) / 2) * _FILL / (high - low).max() + 0.5) * _SIDE
+        fixed = np.round(pixels * 2**_FRACTION_BITS).astype(np.int32)
+        picture = np.full((_SIDE, _SIDE), 255, np.uint8)
+        thickness = 2 if layout.outlines else 5
+        cv2.polylines(
+            picture, [fixed[line] for line in lines], False, (_INK,), thickness, cv2.LINE_AA, _FRACTION_BITS
+        )
+        yield picture

@@ -1,0 +1,113 @@
+"""The classifiers that a model may be made of, and the methods that users choose among."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from mien.arrays import Floats, Integers
+from mien.errors import UsageError
+from mien.learn import DTWTemplates, GaussianTemplates, GrassmannLDA, GrassmannSVC, KernelLDA
+from mien.learn.linear import ScaledLDA
+from mien.models.trained.coding import Coder
+from mien.models.trained.examples import Evidence, Examples
+from mien.models.trained.features import FEATURES, Reference, View
+
+# By the names that saved models use.
+ESTIMATORS = {
+    "lda": GrassmannLDA,
+    "kernel-lda": KernelLDA,
+    "svm": GrassmannSVC,
+    "templates": GaussianTemplates,
+    "dtw": DTWTemplates,
+    "scaled-lda": ScaledLDA,
+}
+
+# Each method's members: a feature, an estimator and its settings.
+_METHODS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
+    "auto": [
+        ("shape", "lda", {}),
+        ("even shape", "kernel-lda", {"gamma": 0.5, "n_anchors": 400}),
+        ("movement", "lda", {}),
+        ("even direction", "kernel-lda", {"gamma": 0.5, "n_anchors": 400}),
+        ("readings", "scaled-lda", {}),
+        ("changed readings", "scaled-lda", {}),
+        ("motion", "scaled-lda", {}),
+    ],
+    **{
+        name: [("shape", name, {}), ("movement", name, {})]
+        for name in ("lda", "kernel-lda", "svm", "bilinear")
+    },
+    "templates": [("pair", "templates", {})],
+    "dtw": [("sequence", "dtw", {})],
+    "motion": [("motion", "scaled-lda", {})],
+    "readings": [("readings", "scaled-lda", {}), ("changed readings", "scaled-lda", {})],
+}
+METHODS = tuple(_METHODS)
+
+_OF_THE_BASE = ("readings", "changed readings")
+_ONLY_LIFTED = (*_OF_THE_BASE, "motion", "sequence")
+_ROWS = 2_000  # examples whose features are worked out at once
+
+
+@dataclass(frozen=True)
+class Member:
+    """One estimator on one feature of the landmarks, lifted or as they were seen."""
+
+    feature: str
+    lifted: bool
+    kind: str
+    estimator: Any
+    scale: float = 1.0  # the usual size of its scores
+
+    def __str__(self) -> str:
+        return (
+            f"{self.kind} on {'lifted ' * (self.lifted and self.feature not in _OF_THE_BASE)}{self.feature}"
+        )
+
+    @property
+    def needs(self) -> Evidence:
+        return FEATURES[self.feature].needs
+
+    def describe(self, coder: Coder, reference: Reference, examples: Examples) -> NDArray[Any]:
+        """Return the examples' feature: an array, of objects if their sizes differ."""
+        parts = []
+        for rows in np.array_split(np.arange(len(examples)), -(-len(examples) // _ROWS)):
+            part = FEATURES[self.feature].compute(View(coder, reference, examples[rows], self.lifted))
+            parts.append(np.fromiter(part, object) if isinstance(part, list) else part)
+        return np.concatenate(parts)
+
+    def fitted(self, features: NDArray[Any], places: Integers, subjects: NDArray[Any]) -> "Member":
+        groups = {"groups": subjects} if self.kind == "bilinear" else {}
+        return replace(self, estimator=clone(self.estimator).fit(features, places, **groups))
+
+    def scores(self, features: NDArray[Any]) -> Floats:
+        """Return (n, classes) scores of about unit size, which sum to zero over the classes."""
+        scores: Floats = self.estimator.class_scores(features)
+        return np.asarray(scores - scores.mean(axis=1, keepdims=True)) / self.scale
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise UsageError(f"there is no method {method!r}. Choose from: {', '.join(METHODS)}.")
+
+
+def members_of(method: str, coder: Coder, evidence: Evidence) -> list[Member]:
+    """Return the members of a method that such examples allow. There may be none."""
+    members = []
+    for feature, kind, settings in _METHODS[method]:
+        if FEATURES[feature].needs > evidence or (feature in _OF_THE_BASE and not coder.base):
+            continue
+        if kind == "templates":
+            settings = {"regions": _regions(coder)}
+        # The lift keeps only the movements that it was trained on, so the seen landmarks have their say too.
+        for lifted in [True, False][: 1 if feature in _ONLY_LIFTED else 2] if coder.base else [False]:
+            members.append(Member(feature, lifted, kind, ESTIMATORS[kind](**settings)))
+    return members
+
+
+def _regions(coder: Coder) -> dict[str, list[int]]:
+    regions = coder.layout.regions or {"face": coder.points}
+    return {name: np.flatnonzero(np.isin(coder.points, points)).tolist() for name, points in regions.items()}

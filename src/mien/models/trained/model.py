@@ -1,0 +1,141 @@
+"""A model of the user's own labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from mien.arrays import Floats
+from mien.errors import MienError
+from mien.faces import Layout
+from mien.learn.base import evenly
+from mien.models.model import Scores
+from mien.models.trained.coding import Coder
+from mien.models.trained.examples import Evidence, Examples
+from mien.models.trained.features import Reference
+from mien.models.trained.members import Member
+
+_NEUTRAL_FRAMES = 30  # that are averaged
+_RESTING_SHARE = 0.1  # of a recording's frames: those nearest to the default model's estimate
+_WINDOW_STEPS = 4  # windows that start within the length of one
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """A weighted set of classifiers. See `Model` for what the members of that protocol do.
+
+    Which classifiers can be trusted depends on what is known of a face, and on whether it is seen from an
+    angle that training saw. So `weights` has a set for each kind of `Evidence`, at a strange and a usual view.
+    """
+
+    name: str
+    method: str
+    labels: tuple[str, ...]
+    coder: Coder
+    reference: Reference
+    members: tuple[Member, ...]
+    weights: Floats  # (kinds of evidence, 2, members)
+    usual_views: Floats  # (2, angles): the least and the greatest yaw and pitch, in degrees
+    clip_frames: tuple[int, int] | None  # the median and the greatest length of the training clips
+    given_neutrals: bool  # whether those clips came with neutrals; if not, a clip's own start is its neutral
+
+    @property
+    def layout(self) -> Layout:
+        return self.coder.layout
+
+    @property
+    def evidence(self) -> Evidence:
+        """What was known of the training examples."""
+        return Evidence(len(self.weights) - 1)
+
+    @property
+    def reads_clips(self) -> bool:
+        return self.clip_frames is not None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The labels' probabilities, then the default model's pose, gaze and action units, if there is one."""
+        others = self.coder.base.columns if self.coder.base else ()
+        return (*(f"p_{label}" for label in self.labels), *(c for c in others if not c.startswith("p_")))
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each classifier's share of the say, on examples like those of the training, greatest first."""
+        says = self.weights[-1, 1] / (self.weights[-1, 1].sum() or 1)
+        return {str(self.members[i]): float(says[i]) for i in np.argsort(-says, kind="stable") if says[i]}
+
+    def encode(self, landmarks: Floats) -> Floats:
+        codes = self.coder.encode(landmarks)
+        codes[np.isnan(codes).any(axis=1)] = np.nan
+        return codes
+
+    def given_neutral(self, codes: Floats) -> Floats:
+        return neutral_of(self.coder, codes)
+
+    def estimate_neutral(self, codes: Floats) -> Floats | None:
+        """Only the default model knows a face at rest."""
+        base, own = self.coder.base, self.coder.base_codes(codes)
+        if base is None or (rest := base.estimate_neutral(own)) is None:
+            return None
+        gaps = np.linalg.norm(base.frontal(own) - base.frontal(rest[None]), axis=(1, 2))
+        nearest = np.argsort(gaps, kind="stable")[: 1 + int(_RESTING_SHARE * len(codes))]
+        return self.coder.average(codes[nearest])
+
+    def score(self, codes: Floats, neutral: Floats | None) -> Scores:
+        values, in_range = np.full((len(codes), len(self.columns)), np.nan), np.ones(len(codes), bool)
+        if base := self.coder.base:
+            scores = base.score(
+                self.coder.base_codes(codes), None if neutral is None else self.coder.base_codes(neutral)
+            )
+            values[:, len(self.labels) :] = scores.values[:, ~np.strings.startswith(base.columns, "p_")]
+            in_range = scores.in_range
+        if in_range.any():
+            values[in_range, : len(self.labels)] = self._read(codes[in_range], neutral)
+        return Scores(values, in_range)
+
+    def probabilities(self, examples: Examples) -> Floats:
+        """Return the (n, labels) probabilities."""
+        evidence = min(examples.evidence, self.evidence)
+        if (least := min(member.needs for member in self.members)) > evidence:
+            raise MienError(
+                f"the model {self.name} needs {least.plural}, and got {examples.evidence.plural}."
+            )
+        poses = views(self.coder, examples)
+        usual = ((self.usual_views[0] <= poses) & (poses <= self.usual_views[1])).all(axis=(0, 2))
+        total = np.zeros((len(examples), len(self.labels)))
+        for member, weights in zip(self.members, self.weights[evidence, usual.astype(int)].T, strict=True):
+            if len(rows := np.flatnonzero(weights)):
+                features = member.describe(self.coder, self.reference, examples[rows])
+                total[rows] += weights[rows, None] * member.scores(features)
+        return np.asarray(softmax(total, axis=1))
+
+    def _read(self, codes: Floats, neutral: Floats | None) -> Floats:
+        """Return each frame's probabilities: its own, its clip's or, in a long recording, its window's."""
+        if self.clip_frames is None or len(codes) == 1:
+            return self.probabilities(
+                Examples(codes, None if neutral is None else np.tile(neutral, (len(codes), 1)))
+            )
+        usual, longest = self.clip_frames
+        length = len(codes) if len(codes) <= 2 * longest else usual
+        steps = -(-(len(codes) - length) * _WINDOW_STEPS // length)
+        starts = np.linspace(0, len(codes) - length, steps + 1).round().astype(int)
+        clips = [codes[start : start + length] for start in starts]
+        windows = self.probabilities(
+            Examples.of(self.coder, clips, [neutral if self.given_neutrals else None] * len(clips))
+        )
+        nearest = np.searchsorted((starts[1:] + starts[:-1] + length) / 2, np.arange(len(codes)))
+        return np.asarray(windows[nearest])
+
+
+def neutral_of(coder: Coder, codes: Floats) -> Floats:
+    """Return the code of a face from frames that the user says are neutral."""
+    codes = codes[coder.measurable(codes)]
+    if not len(codes):
+        raise MienError("the face is turned too far to serve as a neutral.")
+    return coder.average(evenly(codes, _NEUTRAL_FRAMES))
+
+
+def views(coder: Coder, examples: Examples) -> Floats:
+    """Return the yaw and pitch of the apexes and of any neutrals, as (1 or 2, n, angles)."""
+    faces = [examples.apexes] if examples.neutrals is None else [examples.apexes, examples.neutrals]
+    return np.stack([coder.poses(codes)[:, :2] for codes in faces])

@@ -1,0 +1,125 @@
+"""A trained model as a `.mien` file. It holds its own copy of the default model, so later ones cannot change it."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from mien.faces import Layout, layout_for
+from mien.io.archive import write_archive
+from mien.limits import MAX_LANDMARKS
+from mien.models.default import DefaultModel
+from mien.models.trained.coding import Coder
+from mien.models.trained.examples import Examples
+from mien.models.trained.features import Reference
+from mien.models.trained.members import ESTIMATORS, Member
+from mien.models.trained.model import TrainedModel
+
+KIND = "trained"
+_LEARNED = re.compile(r"[a-z][a-z_]*[a-z]_")
+
+
+def save(model: TrainedModel, path: str | PathLike[str]) -> None:
+    coder = model.coder
+    header = {
+        "kind": KIND,
+        "name": model.name,
+        "method": model.method,
+        "labels": model.labels,
+        "layout": {"name": coder.layout.name, "size": coder.layout.size, "dimensions": coder.dimensions},
+        "clip_frames": model.clip_frames,
+        "given_neutrals": model.given_neutrals,
+        "members": [
+            {
+                "feature": m.feature,
+                "lifted": m.lifted,
+                "estimator": m.kind,
+                "settings": m.estimator.get_params(),
+                "scale": m.scale,
+            }
+            for m in model.members
+        ],
+        "base": dict(coder.base.stored[0]) if coder.base else None,
+    }
+    write_archive(path, header, _arrays(model))
+
+
+def digest(model: TrainedModel) -> str:
+    """Return a few characters that tell this model from any retrained one."""
+    content = hashlib.sha256()
+    for array in _arrays(model).values():
+        content.update(np.ascontiguousarray(array))
+    return content.hexdigest()[:8]
+
+
+def _arrays(model: TrainedModel) -> dict[str, Any]:
+    coder = model.coder
+    folders = {
+        "model": {
+            "weights": model.weights,
+            "usual_views": model.usual_views,
+            "points": coder.points,
+            "mirror": coder.mirror,
+        },
+        "reference": asdict(model.reference),
+        "base": coder.base.stored[1] if coder.base else {},
+        **{f"member{i}": _learned(vars(member.estimator)) for i, member in enumerate(model.members)},
+    }
+    return {f"{folder}/{name}": array for folder, arrays in folders.items() for name, array in arrays.items()}
+
+
+def _learned(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if _LEARNED.fullmatch(name)}
+
+
+def restore(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> TrainedModel:
+    """Return the model that `save` wrote, having seen that its parts fit together."""
+
+    def folder(name: str) -> dict[str, Any]:
+        return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+    own, layout = folder("model"), Layout(header["layout"]["name"], header["layout"]["size"])
+    base = DefaultModel(header["base"], folder("base")) if header["base"] else None
+    layout = known if (known := layout_for(layout.size)) == layout else layout
+    model = TrainedModel(
+        name=str(header["name"]),
+        method=str(header["method"]),
+        labels=tuple(map(str, header["labels"])),
+        coder=Coder(layout, header["layout"]["dimensions"], own["points"], own["mirror"], base),
+        reference=Reference(**folder("reference")),
+        members=tuple(_member(entry, folder(f"member{i}")) for i, entry in enumerate(header["members"])),
+        weights=own["weights"],
+        usual_views=own["usual_views"],
+        clip_frames=header["clip_frames"]
+        and (max(2, int(header["clip_frames"][0])), int(header["clip_frames"][1])),
+        given_neutrals=bool(header["given_neutrals"]),
+    )
+    _rehearse(model)
+    return model
+
+
+def _member(entry: Mapping[str, Any], arrays: Mapping[str, Any]) -> Member:
+    estimator = ESTIMATORS[entry["estimator"]](**entry["settings"])
+    vars(estimator).update(_learned(arrays))
+    return Member(
+        entry["feature"], bool(entry["lifted"]), entry["estimator"], estimator, float(entry["scale"])
+    )
+
+
+def _rehearse(model: TrainedModel) -> None:
+    """Have every member read the model's own mean face, so that damage shows now and not in a study."""
+    coder = model.coder
+    if not coder.layout.size <= MAX_LANDMARKS or model.weights.shape[1:] != (2, len(model.members)):
+        raise ValueError("its sizes do not agree")
+    face = np.zeros((2, coder.layout.size, model.reference.seen.shape[1]))
+    face[:, coder.points] = model.reference.seen
+    codes = np.nan_to_num(coder.encode(face))
+    examples = Examples(codes[:1], codes[:1], [codes])
+    scores = [member.scores(member.describe(coder, model.reference, examples)) for member in model.members]
+    numbers = np.concatenate([*scores, model.probabilities(examples)])
+    if not (np.isfinite(numbers).all() and np.isfinite(model.weights).all()):
+        raise ValueError("it holds numbers that are not finite")

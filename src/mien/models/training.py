@@ -1,0 +1,55 @@
+"""Learning a user's own labels."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from mien.errors import InputError, UsageError
+from mien.models.trained.dataset import OnSkip, Progress, labelled_recordings, protect_files, read_dataset
+from mien.models.trained.fitting import fit
+from mien.models.trained.members import check_method
+from mien.models.trained.model import TrainedModel
+from mien.models.trained.storage import digest, save
+
+
+def warn_of_skip(error: InputError) -> None:
+    warnings.warn(f"left out {error}", stacklevel=2)
+
+
+def train(
+    manifest: str | PathLike[str],
+    output: str | PathLike[str] | None = None,
+    *,
+    method: str = "auto",
+    on_skip: OnSkip = warn_of_skip,
+    progress: Progress = lambda share: None,
+) -> TrainedModel:
+    """Learn the labels of a manifest, and save the model to `output` if that is given.
+
+    `on_skip` hears of each row that cannot be used, and `progress` of the share of the files that is read.
+    """
+    check_method(method)
+    manifest = Path(manifest)
+    recordings = labelled_recordings(manifest)
+    if output is not None:
+        protect_files(output, manifest)
+        if Path(output).suffix.lower() != ".mien":
+            raise UsageError(f"{output}: a model's name ends in .mien.")
+    dataset = read_dataset(manifest, recordings, on_skip, progress)
+    with small_classes_allowed():
+        model = fit(dataset, method, Path(output or manifest).stem)
+    model = replace(model, name=f"{model.name}-{digest(model)}")
+    if output is not None:
+        save(model, output)
+    return model
+
+
+@contextmanager
+def small_classes_allowed() -> Iterator[None]:
+    """Silence scikit-learn about folds with few examples of a class, which the shrinkage is there for."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Only one sample available|The number of unique classes")
+        yield
