@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
+from functools import lru_cache
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
@@ -29,7 +30,12 @@ class Kind(Enum):
 
 def kind_of(path: Path) -> Kind | None:
     """Return what a file holds, by its suffix, or None if mien has no reader for it."""
-    return next((kind for kind in Kind if path.suffix.lower() in import_module(kind.value).SUFFIXES), None)
+    return _kind_by_suffix(path.suffix.lower())
+
+
+@lru_cache
+def _kind_by_suffix(suffix: str) -> Kind | None:
+    return next((kind for kind in Kind if suffix in import_module(kind.value).SUFFIXES), None)
 
 
 def files_in(folder: Path, recursive: bool = False) -> list[Path]:
@@ -92,7 +98,7 @@ def observe(
 def _reader(recording: Recording, max_faces: int | None, threads: int | None) -> Iterator[Observations]:
     path = recording.path
     if path.is_dir():
-        return excerpt(_observe_folder(recording, max_faces), recording)
+        return excerpt(_observe_folder(recording, max_faces, threads), recording)
     if not path.exists():
         raise InputError(path, "no such file.")
     if not path.stat().st_size:
@@ -123,7 +129,9 @@ def _observe_file(path: Path, max_faces: int | None) -> Iterator[Observations]:
     )
 
 
-def _observe_folder(recording: Recording, max_faces: int | None) -> Iterator[Observations]:
+def _observe_folder(
+    recording: Recording, max_faces: int | None, threads: int | None
+) -> Iterator[Observations]:
     """Read one clip that is stored one file a frame."""
     files = files_in(recording.path)
     kinds = {kind: list(group) for kind, group in groupby(sorted(files, key=_kind_name), kind_of)}
@@ -134,7 +142,7 @@ def _observe_folder(recording: Recording, max_faces: int | None) -> Iterator[Obs
     if Kind.PHOTO in kinds:
         from mien.detect import observe_frames
 
-        return observe_frames(files, recording.fps, max_faces)
+        return observe_frames(files, recording.fps, max_faces, threads)
     return _one_frame_each(files)
 
 

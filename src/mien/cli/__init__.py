@@ -1,5 +1,7 @@
 """The command line. Each command is the function of the same name in the module of the same name."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,6 +12,7 @@ import typer
 
 import mien
 from mien.errors import MienError, UsageError
+from mien.study.serving import YOUNG_OBJECTS
 
 COMMANDS = ("demo", "analyze", "report", "train", "evaluate", "transfer", "register", "match", "models")
 
@@ -20,6 +23,8 @@ WRONG_USAGE = 2  # exit status
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit: with 0 if all went well, 1 if some input failed, 2 on wrong usage."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # a last search for garbage would only delay the exit
     try:
         _application(arguments)(arguments, prog_name="mien")
     except MienError as error:

@@ -14,6 +14,8 @@ from mien.study.run import Run, Settings
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MAX_REMARKS = 10  # in the warning; the table has every error
+
 
 def analyze(
     inputs: PathLike | Iterable[PathLike] = (),
@@ -48,6 +50,7 @@ def analyze(
     remarks: list[str] = []
     run = Run(inputs, manifest, settings, outputs, remarks.append)
     table = to_frame(run.execute(keep_table=True))
-    for remark in remarks:
-        warnings.warn(remark, stacklevel=2)
+    if remarks:
+        more = [f"and {len(remarks) - MAX_REMARKS} more."] if len(remarks) > MAX_REMARKS else []
+        warnings.warn("\n".join(remarks[:MAX_REMARKS] + more), stacklevel=2)
     return cast("DataFrame", table)

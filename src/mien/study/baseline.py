@@ -69,7 +69,12 @@ class Baselines:
 
     def of(self, recording: Recording, spool: Spool) -> dict[int, Neutral]:
         """Return the neutral of each face in a recording that has codes."""
-        return {face: self._of_face(recording, spool, face) for face in spool.faces if spool.usable(face)}
+        main = spool.main_face
+        return {
+            face: self._of_face(recording, spool, face, face == main)
+            for face in spool.faces
+            if spool.usable(face)
+        }
 
     def given(self, path: Path) -> Neutral:
         """Return the neutral in one of the study's neutral files."""
@@ -79,11 +84,11 @@ class Baselines:
             )
         return self._given[path]
 
-    def _of_face(self, recording: Recording, spool: Spool, face: int) -> Neutral:
+    def _of_face(self, recording: Recording, spool: Spool, face: int, is_main: bool) -> Neutral:
         model = self._work.encoding.model_for(spool.layout)
-        if face == spool.main_face and recording.neutral is not None:
+        if is_main and recording.neutral is not None:
             return self._given_for(recording.neutral, spool)
-        if face == spool.main_face and recording.subject in self._subjects:
+        if is_main and recording.subject in self._subjects:
             return self._of_subject(recording.subject, model)
         if self._baseline == Baseline.POPULATION or spool.usable(face) == 1:
             return POPULATION
@@ -105,7 +110,7 @@ class Baselines:
             recordings = sorted(
                 self._subjects[subject], key=lambda r: (r.path, r.start or 0, r.end or np.inf)
             )
-            spools = {spool.path: spool for spool in map(self._work.spool, recordings)}.values()
+            spools = {spool.key: spool for spool in map(self._work.spool, recordings)}.values()
             faces = [(s, s.main_face) for s in spools if s.main_face is not None and s.layout == model.layout]
             self._estimated[subject, model.layout] = estimate(model, _sample(faces))
         return self._estimated[subject, model.layout]

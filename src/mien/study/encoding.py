@@ -1,28 +1,26 @@
-"""Reading one recording into its spool. This is the slow step, and what a worker does."""
+"""From landmarks to the codes in a spool."""
 
 import hashlib
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import mien
-from mien.errors import InputError, MienError
+from mien.errors import MienError
 from mien.faces import Layout, Observations
 from mien.io.atomic import whole_file
-from mien.io.landmarks import NoLandmarks
 from mien.io.manifest import Recording
-from mien.models.default import default_model
 from mien.models.model import Model
-from mien.sources import observe, stamp
+from mien.sources import stamp
 from mien.study.inputs import PathLike
-from mien.study.progress import Meter
-from mien.study.spool import Records, Spool, to_records
+from mien.study.jobs import Damage, Job, Stream
+from mien.study.spool import Spool, to_records, write_footer
 
-ENCODED_AT_ONCE = 256  # rows; few enough to stay in the processor's cache
+ENCODED_AT_ONCE = 256  # rows, at the least, so that a call's own cost does not count
 
 
 @dataclass(frozen=True)
@@ -46,13 +44,19 @@ class Encoding:
         portable = Path(model).absolute() if isinstance(model, str | os.PathLike) else model
         return cls(portable, max_faces, landmarks, shapes)
 
-    @property
+    @cached_property
     def custom(self) -> Model | None:
         """The user's own model, if there is one."""
         return _load(self.model, stamp(self.model)) if isinstance(self.model, Path) else self.model
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Send a worker the name of a model's file, not the model that has been loaded from it."""
+        return Encoding, (self.model, self.max_faces, self.landmarks, self.shapes)
+
     def model_for(self, layout: Layout) -> Model:
         """Return the model that reads `layout`."""
+        from mien.models.default import default_model  # slow, so workers are started first
+
         model = self.custom or default_model(layout)
         if model.layout != layout:
             name = self.model.name if isinstance(self.model, Path) else model.name
@@ -83,91 +87,84 @@ def _load(path: Path, version: object) -> Model:
     return load_model(path)
 
 
-@dataclass(frozen=True)
-class Job:
-    """One recording to encode."""
+def encode(encoding: Encoding, job: Job, streams: Iterable[Stream] | None = None) -> list[Spool]:
+    """Read the job's recordings, unless their `streams` are given, and write their spools.
 
-    recording: Recording  # with an absolute path
-    spool: Path
-    threads: int
+    A fault of a recording's goes in its spool. Any other, such as a full disk, is raised.
+    """
+    if not job.file.parent.is_dir():
+        raise MienError(f"a worker cannot see {job.file.parent}. Workers must share the output's folder.")
+    spools = [Spool(job.file, key) for key in job.recordings]
+    with whole_file(job.file) as draft, draft.open("wb") as file:
+        encoder = _Encoder(encoding, file)
+        for spool, stream in zip(spools, job.streams() if streams is None else streams, strict=True):
+            encoder.take(spool, _sampling_shapes(stream, shapes_path(spool)) if encoding.shapes else stream)
+        encoder.flush()
+        write_footer(spools, file)
+    return spools
 
 
-def encode(encoding: Encoding, job: Job) -> Spool:
-    """Write the job's spool. A fault of the recording's goes in the spool; a full disk is raised."""
-    if not job.spool.parent.is_dir():
-        raise MienError(f"a worker cannot see {job.spool.parent}. Workers must share the output's folder.")
-    spool = Spool(job.spool)
-    with whole_file(job.spool) as draft, draft.open("wb") as file:
+class _Encoder:
+    """Encodes rows in batches, which may span recordings, and appends them to their spools."""
+
+    def __init__(self, encoding: Encoding, file: IO[bytes]) -> None:
+        self._encoding, self._file = encoding, file
+        self._spools: list[Spool] = []
+        self._parts: list[Observations] = []
+        self._rows = 0
+
+    def take(self, spool: Spool, stream: Stream) -> None:
+        for part in stream:
+            if isinstance(part, Damage):
+                spool.error, spool.is_other_text = part.cause, part.is_other_text
+                return
+            if self._parts and _form(part) != _form(self._parts[0]):
+                self.flush()
+            self._spools.append(spool)
+            self._parts.append(part)
+            self._rows += len(part)
+            if self._rows >= ENCODED_AT_ONCE:
+                self.flush()
+            if spool.error:
+                return
+
+    def flush(self) -> None:
+        spools, parts = self._spools, self._parts
+        self._spools, self._parts, self._rows = [], [], 0
+        if not parts:
+            return
+        seen = Observations.join(parts) if len(parts) > 1 else parts[0]
         try:
-            for rows, layout in _encoded(encoding, job):
-                spool.append(rows, layout, file)
-        except InputError as error:
-            is_whole_input = Path(error.path) == job.recording.path
-            spool.error = error.cause if is_whole_input else f"{Path(error.path).name}: {error.cause}"
-            spool.is_other_text = is_whole_input and isinstance(error, NoLandmarks)
-        spool.finish(file)
-    return spool
-
-
-def shapes_path(spool: Path) -> Path:
-    """Return where the report's sample of a recording's shapes is kept."""
-    return spool.with_suffix(".shapes")
-
-
-def _encoded(encoding: Encoding, job: Job) -> Iterator[tuple[Records, Layout]]:
-    parts = _in_batches(_observed(encoding, job))
-    for part in _sampling_shapes(parts, shapes_path(job.spool)) if encoding.shapes else parts:
-        try:
-            codes = encoding.model_for(part.layout).encode(part.landmarks[part.found])
+            codes = self._encoding.model_for(seen.layout).encode(seen.landmarks[seen.found])
         except MienError as error:
-            raise InputError(job.recording.path, str(error)) from error
-        yield to_records(part, codes, encoding.landmarks), part.layout
+            for spool in spools:
+                spool.error = str(error)
+            return
+        records, start = to_records(seen, codes, self._encoding.landmarks), 0
+        for spool, part in zip(spools, parts, strict=True):
+            spool.append(records[start : start + len(part)], seen.layout, self._file)
+            start += len(part)
 
 
-def _observed(encoding: Encoding, job: Job) -> Iterator[Observations]:
-    with Meter(job.recording, job.spool) as meter:
-        for part in _blaming_the_file(observe(job.recording, encoding.max_faces, job.threads), job.recording):
-            meter.reached(part.times[-1])
-            yield part
+def _form(part: Observations) -> object:
+    return part.layout, part.landmarks.shape[1:], part.landmarks.dtype
 
 
-def _blaming_the_file(parts: Iterator[Observations], recording: Recording) -> Iterator[Observations]:
-    """Let a file that trips a reader in some unforeseen way fail alone, rather than end the study."""
-    try:
-        yield from parts
-    except MienError:
-        raise
-    except Exception as error:
-        raise InputError(recording.path, f"reading it failed with {error!r}.") from error
+def shapes_path(spool: Spool) -> Path:
+    """Return where the report's sample of a recording's shapes is kept."""
+    return spool.file.with_name(f"{spool.key}.shapes")
 
 
-def _in_batches(parts: Iterator[Observations]) -> Iterator[Observations]:
-    """Regroup rows into batches of one size, so that no rounding depends on how a reader splits them."""
-    waiting: list[Observations] = []
-    try:
-        for part in parts:
-            waiting.append(part)
-            if sum(map(len, waiting)) >= ENCODED_AT_ONCE:
-                rows = Observations.join(waiting) if len(waiting) > 1 else part
-                whole = len(rows) - len(rows) % ENCODED_AT_ONCE
-                waiting = [rows[whole:]] if whole < len(rows) else []
-                yield from (
-                    rows[start : start + ENCODED_AT_ONCE] for start in range(0, whole, ENCODED_AT_ONCE)
-                )
-    except InputError:
-        yield from [Observations.join(waiting)] if waiting else []
-        raise
-    yield from [Observations.join(waiting)] if waiting else []
-
-
-def _sampling_shapes(parts: Iterator[Observations], path: Path) -> Iterator[Observations]:
+def _sampling_shapes(stream: Stream, path: Path) -> Stream:
     from mien.report.shapes import ShapeSampler
 
-    sampler = ShapeSampler()
-    try:
-        for part in parts:
+    sampler, damage = ShapeSampler(), []
+    for part in stream:
+        if isinstance(part, Damage):
+            damage.append(part)
+        else:
             sampler.add(part)
             yield part
-    finally:
-        if shapes := sampler.shapes():
-            shapes.save(path)
+    if shapes := sampler.shapes():
+        shapes.save(path)
+    yield from damage

@@ -43,8 +43,8 @@ class Extras:
         from mien.report.shapes import Shapes
 
         if self._outputs.report:
-            shapes = shapes_path(spool.path)
-            self._report.add(table, Shapes.load(shapes) if spool.faces else None)
+            shapes = shapes_path(spool)
+            self._report.add(table, Shapes.load(shapes) if shapes.exists() else None)
         if self._outputs.events:
             self._episodes.append(events(table))
             if kind_of(recording.path) is Kind.VIDEO:

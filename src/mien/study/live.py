@@ -17,8 +17,9 @@ from mien.io.manifest import Recording
 from mien.models.model import Model
 from mien.study import smoothing
 from mien.study.baseline import POPULATION, SAMPLE_FRAMES, Neutral, estimate, given
-from mien.study.encoding import Encoding, Job, encode
+from mien.study.encoding import Encoding, encode
 from mien.study.inputs import PathLike
+from mien.study.jobs import Job
 from mien.study.options import SMOOTH_SECONDS, Baseline, check_reading
 from mien.study.outputs import Sheet
 from mien.study.rows import OK, Rows, Schema
@@ -128,7 +129,8 @@ class Analyzer:
 
 def _read_neutral(path: Path, encoding: Encoding) -> Neutral:
     with tempfile.TemporaryDirectory() as folder:
-        spool = encode(encoding, Job(Recording.of(path), Path(folder, "neutral"), cores()))
+        job = Job({"neutral": Recording.of(path)}, Path(folder, "spool"), encoding.max_faces, cores())
+        [spool] = encode(encoding, job)
         if spool.rows and spool.layout != MESH_478:
             raise InputError(path, f"live frames have the {MESH_478}, but this has the {spool.layout}.")
         return given(path, spool, encoding.model_for)

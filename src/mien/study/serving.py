@@ -1,5 +1,6 @@
 """The program that a worker process runs: it answers the calls that its parent sends down a pipe."""
 
+import gc
 import os
 import pickle
 import queue
@@ -8,6 +9,8 @@ import sys
 import threading
 import traceback
 from typing import IO
+
+YOUNG_OBJECTS = 100_000  # between garbage collections; at Python's 700, they take a fifth of the start-up
 
 
 def send(message: object, pipe: IO[bytes]) -> None:
@@ -18,6 +21,7 @@ def send(message: object, pipe: IO[bytes]) -> None:
 
 def serve() -> None:
     """Answer each pickled `(function, item)` with `(result, error)`, until the parent goes."""
+    gc.set_threshold(YOUNG_OBJECTS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not garble a reply

@@ -1,32 +1,35 @@
 """A recording's codes on disk, between its one decoding and its scoring.
 
-A spool is fixed-size rows, then a JSON footer, then the footer's length. It is read in blocks, so memory
-does not grow with the recording, and it outlives an interrupted run, which is what resuming rests on.
+A spool is a run of fixed-size rows. A file holds one spool, or many small ones, and then a JSON footer.
+It is read in blocks, so memory does not grow with the recording, and it outlives an interrupted run.
 """
 
 import json
 import os
 import struct
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mien.arrays import Flags, Floats, Integers
-from mien.faces import Layout, Observations, layout_for
+from mien.faces import NO_FACE, Layout, Observations, layout_for
 from mien.sources import MAIN_FACE_SHARE
 
 BLOCK_ROWS = 2048
-_LENGTH = struct.Struct("<Q")
+_MAGIC = b"mien spool 1"
+_TAIL = struct.Struct(f"<{len(_MAGIC)}sQI")  # then where the footer starts, and its checksum
 
 Records = NDArray[np.void]
 
 
-def record_type(code_size: int = 0, landmark_shape: tuple[int, ...] = (0, 0)) -> np.dtype[np.void]:
+@cache
+def _record_type(code_size: int, landmark_shape: tuple[int, ...]) -> np.dtype[np.void]:
     """Return the type of one row. Landmarks take no room unless they are wanted in the table."""
     return np.dtype(
         [
@@ -39,7 +42,7 @@ def record_type(code_size: int = 0, landmark_shape: tuple[int, ...] = (0, 0)) ->
 def to_records(seen: Observations, codes: Floats, keep_landmarks: bool) -> Records:
     """Return the rows of `seen`, given the `codes` of those that hold a face."""
     landmarks = seen.landmarks if keep_landmarks else seen.landmarks[:, :0, :0]
-    rows = np.zeros(len(seen), record_type(codes.shape[1], landmarks.shape[1:]))
+    rows = np.zeros(len(seen), _record_type(codes.shape[1], landmarks.shape[1:]))
     rows["frame"], rows["time"], rows["face"] = seen.frames, seen.times, seen.faces
     rows["confidence"], rows["box"], rows["landmarks"] = seen.confidence, seen.boxes, landmarks
     rows["codes"][seen.found] = codes
@@ -51,7 +54,9 @@ def to_records(seen: Observations, codes: Floats, keep_landmarks: bool) -> Recor
 class Spool:
     """What is known of a spool without reading its rows."""
 
-    path: Path
+    file: Path
+    key: str  # changes with whatever would change the rows
+    offset: int = 0  # bytes before the first row
     rows: int = 0
     layout_name: str = ""
     layout_size: int = 0
@@ -67,7 +72,7 @@ class Spool:
         layout, known = Layout(self.layout_name, self.layout_size), layout_for(self.layout_size)
         return known if known == layout else layout
 
-    @cached_property
+    @property
     def main_face(self) -> int | None:
         """The face that the recording is of, or None if several share it."""
         sightings = sum(seen for _, _, seen, _ in self.faces.values())
@@ -79,8 +84,10 @@ class Spool:
 
     def read(self, start: int, stop: int) -> Records:
         """Return the rows from `start` up to `stop`."""
-        kind = record_type(self.code_size, self.landmark_shape)
-        return np.fromfile(self.path, kind, count=min(stop, self.rows) - start, offset=start * kind.itemsize)
+        kind = _record_type(self.code_size, self.landmark_shape)
+        with self.file.open("rb") as file:
+            file.seek(self.offset + start * kind.itemsize)
+            return np.frombuffer(file.read((min(stop, self.rows) - start) * kind.itemsize), kind)
 
     def codes(self, face: int, picks: Integers) -> Iterator[Floats]:
         """Yield the codes of `face` at the ascending `picks`, which count its usable frames from 0."""
@@ -94,38 +101,41 @@ class Spool:
 
     def append(self, rows: Records, layout: Layout, file: IO[bytes]) -> None:
         """Write `rows` to the spool's open `file`, and take note of them."""
-        file.write(rows.data)
+        self.offset = self.offset if self.rows else file.tell()
+        file.write(rows.tobytes())
         self.layout_name, self.layout_size = layout.name, layout.size
         self.code_size, self.landmark_shape = rows["codes"].shape[1], rows["landmarks"].shape[1:]
-        for face in set(rows["face"][rows["face"] >= 0].tolist()):
-            own = np.flatnonzero(rows["face"] == face)
+        faces = rows["face"]
+        for face in set(faces.tolist()) - {NO_FACE}:
+            [own] = (faces == face).nonzero()
             first, _, seen, usable = self.faces.get(face, [self.rows + int(own[0]), 0, 0, 0])
-            usable += int(rows["usable"][own].sum())
+            usable += int(np.count_nonzero(rows["usable"][own]))
             self.faces[face] = [first, self.rows + int(own[-1]) + 1, seen + len(own), usable]
         self.rows += len(rows)
 
-    def finish(self, file: IO[bytes]) -> None:
-        """Write the footer to the spool's open `file`."""
-        footer = json.dumps(asdict(self) | {"path": None}).encode()
-        file.write(footer + _LENGTH.pack(len(footer)))
 
-    @classmethod
-    def find(cls, path: Path) -> Self | None:
-        """Return the spool at `path`, or None if there is none or it is not whole."""
-        try:
-            with path.open("rb") as file:
-                end = file.seek(-_LENGTH.size, os.SEEK_END)
-                [length] = _LENGTH.unpack(file.read())
-                file.seek(max(end - length, 0))
-                facts: dict[str, Any] = json.loads(file.read(min(length, end)))
-        except (OSError, ValueError):
-            return None
+def write_footer(spools: Sequence[Spool], file: IO[bytes]) -> None:
+    """End the open `file` that holds the rows of `spools`."""
+    footer = json.dumps([vars(spool) | {"file": None} for spool in spools]).encode()
+    file.write(footer + _TAIL.pack(_MAGIC, file.tell(), zlib.crc32(footer)))
+
+
+def read_footer(path: Path) -> list[Spool]:
+    """Return the spools in a file; none if it is not whole, or is of another version."""
+    try:
+        with path.open("rb") as file:
+            end = file.seek(-_TAIL.size, os.SEEK_END)
+            magic, start, checksum = _TAIL.unpack(file.read())
+            footer = file.read(end - file.seek(start)) if magic == _MAGIC and start < end else b""
+    except OSError:
+        return []
+    spools = []
+    for facts in json.loads(footer) if footer and zlib.crc32(footer) == checksum else []:
         faces = {int(face): row for face, row in facts["faces"].items()}
-        spool = cls(
-            **facts | {"path": path, "faces": faces, "landmark_shape": tuple(facts["landmark_shape"])}
+        spools.append(
+            Spool(**facts | {"file": path, "faces": faces, "landmark_shape": tuple(facts["landmark_shape"])})
         )
-        row_bytes = record_type(spool.code_size, spool.landmark_shape).itemsize
-        return spool if spool.rows * row_bytes + length == end else None
+    return spools
 
 
 def _usable_rows(rows: Records, face: int) -> Flags:

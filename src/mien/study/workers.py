@@ -54,15 +54,16 @@ def run_each(
     items: Sequence[Item],
     jobs: int | None = None,
     scheduler: str | None = None,
+    isolate: bool = False,
 ) -> Generator[Result | Crash, None, None]:
     """Yield `function(item)` for each item, in order. Closing the iterator stops the workers.
 
     `function` must be importable, or a `functools.partial` of such a one. What it raises is raised here.
-    A lone item runs in this process, as a crash would have nothing else to take with it.
+    Unless told to `isolate` it, a lone item runs in this process: a crash has nothing to take with it.
     """
     if scheduler is not None:
         yield from _on_cluster(function, items, scheduler)
-    elif len(items) > 1:
+    elif items and (isolate or len(items) > 1):
         yield from _on_cores(function, items, min(cores(jobs), len(items)))
     else:
         yield from map(function, items)

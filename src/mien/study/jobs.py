@@ -1,0 +1,69 @@
+"""What one worker reads in one go. This module stays light, so that a worker on photos starts quickly."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mien.errors import InputError, MienError
+from mien.faces import Observations
+from mien.io.manifest import Recording
+from mien.sources import Kind, kind_of, observe
+from mien.study.progress import Meter
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Why a recording has no more rows."""
+
+    cause: str
+    is_other_text: bool = False  # whether it is just that a sound file holds no landmarks
+
+
+Stream = Iterable[Observations | Damage]  # of one recording; damage comes last
+
+
+@dataclass(frozen=True)
+class Job:
+    """One recording, or a bundle of small ones."""
+
+    recordings: Mapping[str, Recording]  # by the keys of their spools, with absolute paths
+    file: Path  # for those spools
+    max_faces: int | None
+    threads: int = 1
+
+    @property
+    def is_photos(self) -> bool:
+        return all(kind_of(recording.path) is Kind.PHOTO for recording in self.recordings.values())
+
+    def streams(self) -> Iterator[Stream]:
+        """Yield what each recording holds, to be read as it is needed."""
+        return map(self._stream, self.recordings.values())
+
+    def read_all(self) -> list[Stream]:
+        """Return what each recording holds."""
+        return list(map(list, self.streams()))
+
+    def split(self) -> "list[Job]":
+        """Return a job for each recording."""
+        return [
+            replace(self, recordings={key: recording}, file=self.file.with_stem(key))
+            for key, recording in self.recordings.items()
+        ]
+
+    def _stream(self, recording: Recording) -> Stream:
+        meter = Meter(recording, self.file)
+        try:
+            for part in observe(recording, self.max_faces, self.threads):
+                meter.reached(part.times[-1])
+                yield part
+        except InputError as error:
+            from mien.io.landmarks import NoLandmarks
+
+            if Path(error.path) == recording.path:
+                yield Damage(error.cause, isinstance(error, NoLandmarks))
+            else:
+                yield Damage(f"{Path(error.path).name}: {error.cause}")
+        except MienError:
+            raise
+        except Exception as error:  # a file that trips a reader in some unforeseen way fails alone
+            yield Damage(f"reading it failed with {error!r}.")
