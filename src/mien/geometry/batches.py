@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from typing import TypeVar
 
 import numba
@@ -15,6 +16,7 @@ from mien.errors import MienError
 Result = TypeVar("Result")
 
 _NUMBERS_PER_THREAD = 500_000  # about 0.4 ms of work, which is a few times the cost of starting a thread
+_STACKED = itemgetter(None)  # a matrix as a stack of one
 
 
 class GeometryError(MienError, ValueError):
@@ -23,11 +25,10 @@ class GeometryError(MienError, ValueError):
 
 def as_matrices(array: ArrayLike) -> Floats:
     """Return `array` as contiguous (..., m, k) doubles."""
-    matrices = np.ascontiguousarray(array, dtype=np.float64)
-    if matrices.ndim < 2 or not matrices.shape[-2] > matrices.shape[-1] > 0:
-        raise GeometryError(
-            f"expected an (..., m, k) array of m points in k < m dimensions, got {matrices.shape}."
-        )
+    matrices = np.ascontiguousarray(array, float)
+    shape = matrices.shape
+    if len(shape) < 2 or not shape[-2] > shape[-1] > 0:
+        raise GeometryError(f"expected an (..., m, k) array of m points in k < m dimensions, got {shape}.")
     return matrices
 
 
@@ -37,13 +38,6 @@ def as_set(array: ArrayLike) -> Floats:
     if matrices.ndim < 3 or not matrices.shape[-3]:
         raise GeometryError(f"expected an (..., n, m, k) array of at least one point, got {matrices.shape}.")
     return matrices
-
-
-def as_stack(matrices: Floats) -> Floats:
-    """Return an (n, m, k) view, always read-only so that one compiled kernel serves all callers."""
-    stack = matrices.reshape(-1, matrices.shape[-2], matrices.shape[-1])
-    stack.setflags(write=False)
-    return stack
 
 
 def check_sizes(*arrays: Floats) -> None:
@@ -68,16 +62,24 @@ def share(work: Callable[[int, int], Result], rows: int, numbers_per_row: int) -
 
 def run(kernel: Callable[..., bool], *operands: ArrayLike, scalar: bool = False) -> tuple[Floats, bool]:
     """Return a matrix, or a `scalar`, for each set of broadcast `operands`, and whether none is NaN."""
-    arrays = [as_matrices(operand) for operand in operands]
+    arrays = list(map(as_matrices, operands))
     shape = arrays[0].shape
-    if any(array.shape != shape for array in arrays):
-        check_sizes(*arrays)
-        shape = np.broadcast(*arrays).shape
-        sizes = (shape[-2] * shape[-1], math.prod(shape))  # a kernel itself repeats a single matrix
-        arrays = [a if a.size in sizes else np.ascontiguousarray(np.broadcast_to(a, shape)) for a in arrays]
+    for array in arrays:
+        if array.shape != shape:
+            shape, arrays = _broadcast(arrays)
+            break
     m, k = shape[-2:]
+    if len(shape) == 2:  # one face, for which reshaping and sharing would cost more than the kernel
+        out = np.empty(1 if scalar else (1, m, k))
+        return out[0, ...], kernel(*map(_STACKED, arrays), out, 0, 1, (0,) * k)
     rows = math.prod(shape[:-2])
-    out = np.empty(rows if scalar else (rows, m, k))
-    stacks = [as_stack(array) for array in arrays]
+    out, stacks = np.empty(rows if scalar else (rows, m, k)), [array.reshape(-1, m, k) for array in arrays]
     sound = share(lambda start, stop: kernel(*stacks, out, start, stop, (0,) * k), rows, m * k)
     return out.reshape(shape[:-2] if scalar else shape), all(sound)
+
+
+def _broadcast(arrays: list[Floats]) -> tuple[tuple[int, ...], list[Floats]]:
+    check_sizes(*arrays)
+    shape = np.broadcast(*arrays).shape
+    sizes = (shape[-2] * shape[-1], math.prod(shape))  # a kernel itself repeats a single matrix
+    return shape, [a if a.size in sizes else np.ascontiguousarray(np.broadcast_to(a, shape)) for a in arrays]

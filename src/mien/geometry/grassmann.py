@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats
-from mien.geometry import kernels
+from mien.geometry import angles, kernels
 from mien.geometry.batches import GeometryError, as_matrices, as_set, run, share
 
 Points = Floats  # (..., m, k), with orthonormal columns
@@ -57,7 +57,7 @@ def exp(base: Points, tangent: Tangents, *, strict: bool = True) -> Points:
 
 def distance(a: Points, b: Points, *, strict: bool = True) -> Floats:
     """Return the 2-norm of the principal angles between `a` and `b`, in radians."""
-    distances, sound = run(kernels.distance, a, b, scalar=True)
+    distances, sound = run(angles.distance, a, b, scalar=True)
     if strict and not sound:
         refuse(distances[..., None, None], a, b)
     return distances[()]

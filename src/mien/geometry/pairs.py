@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mien.arrays import Floats
-from mien.geometry import kernels
-from mien.geometry.batches import as_set, as_stack, check_sizes, share
+from mien.geometry import angles
+from mien.geometry.batches import as_set, check_sizes, share
 from mien.geometry.grassmann import Points, refuse
 
-_TILE = 2**20  # numbers in the k×k blocks that are held at once
-_MIN_ROWS = 32  # in a tile, for the matrix product to run at full speed
-_NUMBERS_PER_PAIR = 20  # what finishing a pair costs, in the units of `share`
+_TILE = 2**17  # numbers in the k×k blocks that are held at once
+_MIN_ROWS = 64  # in a tile, for the matrix product to run at full speed
+_NUMBERS_PER_PAIR = 4  # what finishing a pair costs, in the units of `share`
 
 
 def pairwise_distances(a: Points, b: Points | None = None) -> Floats:
     """Return the (..., n, n') distances between (..., n, m, k) and (..., n', m, k) points, or within `a`."""
-    distances = _table(kernels.pair_distances, a, b)
+    distances = _table(angles.pair_distances, a, b)
     if b is None:
         np.einsum("...ii->...i", distances)[...] = 0.0
     return distances
@@ -24,7 +24,7 @@ def pairwise_distances(a: Points, b: Points | None = None) -> Floats:
 
 def projection_kernel(a: Points, b: Points | None = None) -> Floats:
     """Return ‖aᵀb‖² for every pair: the inner product of their projectors (Hamm and Lee 2008)."""
-    return _table(kernels.pair_overlaps, a, b)
+    return _table(angles.pair_overlaps, a, b)
 
 
 def each_pair_of_sets(a: Points, b: Points) -> tuple[tuple[int, ...], list[tuple[Points, Points]]]:
@@ -41,21 +41,21 @@ def each_pair_of_sets(a: Points, b: Points) -> tuple[tuple[int, ...], list[tuple
 def tiles(kernel: Callable[..., bool], a: Points, b: Points, upper: bool = False) -> Iterator[Floats]:
     """Yield the table of two (n, m, k) sets a few rows at a time; if `upper`, each from its diagonal on."""
     _, m, k = a.shape
-    columns = b.mT.reshape(-1, m)
+    columns = np.ascontiguousarray(b.transpose(2, 0, 1))
     step = max(_MIN_ROWS, _TILE // (len(b) * k * k))
     for first in range(0, len(a), step):
         skipped = first if upper else 0
         rows, others = a[first : first + step], b[skipped:]
-        crosses = rows.mT.reshape(-1, m) @ columns[skipped * k :].T  # every aᵀb, in one matrix product
-        tile, sound = _finish(kernel, rows, others, crosses.reshape(len(rows), k, -1, k))
+        crosses = rows.transpose(2, 0, 1).reshape(-1, m) @ columns[:, skipped:].reshape(-1, m).T  # every aᵀb
+        tile, sound = _finish(kernel, rows, others, crosses.reshape(k, len(rows), k, -1))
         if not sound:
-            refuse(tile[..., None, None], a, b)
+            refuse(tile[..., None, None] * np.nan, a, b)
         yield tile
 
 
 def _finish(kernel: Callable[..., bool], a: Points, b: Points, crosses: Floats) -> tuple[Floats, bool]:
     tile, k = np.empty((len(a), len(b))), (0,) * a.shape[-1]
-    operands = (as_stack(a), as_stack(b), crosses, tile)
+    operands = (a, b, crosses, tile)
     sound = share(lambda start, stop: kernel(*operands, start, stop, k), len(a), len(b) * _NUMBERS_PER_PAIR)
     return tile, all(sound)
 

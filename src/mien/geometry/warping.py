@@ -3,7 +3,7 @@
 import numpy as np
 
 from mien.arrays import Floats, Integers
-from mien.geometry import kernels
+from mien.geometry import angles
 from mien.geometry.grassmann import Points
 from mien.geometry.pairs import each_pair_of_sets, tiles
 from mien.jit import kernel
@@ -18,7 +18,7 @@ def dtw(a: Points, b: Points) -> Floats:
     costs = np.empty(len(sequences))
     for index, (first, second) in enumerate(sequences):
         totals = _start(len(second))
-        for tile in tiles(kernels.pair_distances, first, second):
+        for tile in tiles(angles.pair_distances, first, second):
             _accumulate(tile, totals)
         costs[index] = totals[-1]
     return costs.reshape(shape)[()]

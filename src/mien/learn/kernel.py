@@ -48,7 +48,7 @@ class _KernelClassifier(Classifier, ShapeEstimator):
         return self._kernel_times(self._checked(X, "n"), self.dual_coef_.T) + self.intercept_
 
     def _chords(self, points: Floats) -> Floats:
-        """Return the squared distances to the anchors in the kernel's own space, where all have one length."""
+        """Return the squared distances to the anchors in the kernel's space, where all have one length."""
         return 2 * (np.vdot(points[0], points[0]) - self._space.kernel(points, self.anchors_))
 
     def _kernel(self, points: Floats) -> Floats:

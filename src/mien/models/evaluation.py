@@ -47,14 +47,15 @@ class Evaluation:
         low, high = self.interval
         left_out = f", and {self.skipped:,} left out" if self.skipped else ""
         width, cell = max(map(len, self.labels)), 2 + len(str(max(self.examples, len(self.labels))))
+        counts = f"{self.examples:,} examples of {self.subjects:,} subjects{left_out}"
         rows = [
             f"{number:3} {label:{width}}{self.recall[label]:8.3f}"
-            + "".join(f"{count:{cell}}" for count in counts)
-            for number, (label, counts) in enumerate(zip(self.labels, self.confusion, strict=True), 1)
+            + "".join(f"{count:{cell}}" for count in row)
+            for number, (label, row) in enumerate(zip(self.labels, self.confusion, strict=True), 1)
         ]
         return "\n".join(
             [
-                f"{self.examples:,} examples of {self.subjects:,} subjects{left_out}; {self.folds} folds by subject.",
+                f"{counts}; {self.folds} folds by subject.",
                 f"Accuracy {self.accuracy:.3f} (95% interval {low:.3f} to {high:.3f}).",
                 f"Balanced accuracy {self.balanced_accuracy:.3f}.",
                 "",

@@ -78,7 +78,7 @@ def transfer(
 
 
 def carry(neutral: Floats, frames: Floats, target: Floats, strength: float = 1.0) -> Floats:
-    """Return the (m, k) `target` moved as (n, m, k) `frames` have moved from `neutral`, in its own coordinates."""
+    """Return the (m, k) `target` moved as (n, m, k) `frames` have from `neutral`, in its own coordinates."""
     start, end = geometry.from_landmarks(neutral), geometry.from_landmarks(target)
     offsets, moved = centred(target), np.empty(frames.shape)
     for first in range(0, len(frames), _ROWS):

@@ -1,1 +1,1 @@
-"""Models that users train: from a manifest to examples, features, a weighted set of classifiers, and a file."""
+"""Models that users train: from a manifest to examples, features, weighted classifiers and a file."""

@@ -48,7 +48,7 @@ class Coder:
         """Return the codes of (n, m, k) landmarks. Either part is NaN where it cannot be measured."""
         if landmarks.shape[-1] < self.dimensions:
             raise MienError(
-                f"found {landmarks.shape[-1]}-D landmarks, but the model was trained on {self.dimensions}-D ones."
+                f"found {landmarks.shape[-1]}-D landmarks, but the model needs {self.dimensions}-D ones."
             )
         chosen = landmarks[:, self.points, : self.dimensions].astype(np.float32)
         chosen[np.isnan(geometry.from_landmarks(chosen, strict=False)[:, 0, 0])] = np.nan

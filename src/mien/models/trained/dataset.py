@@ -109,8 +109,8 @@ def _check_classes(manifest: Path, recordings: Sequence[Recording], among: str) 
         raise InputError(manifest, f"{among}at least 2 different labels are needed; found {list(subjects)}.")
     for label, people in subjects.items():
         if len(people) < 2:
-            cause = f"the label {label!r} has only one subject ({people.pop()}), so it cannot be told from that person"
-            raise InputError(manifest, f"{among}{cause}. Add a subject, or remove the label.")
+            cause = f"the label {label!r} has only one subject, {people.pop()}"
+            raise InputError(manifest, f"{among}{cause}. Add another subject, or remove the label.")
 
 
 def _encode_all(recordings: Sequence[Recording], progress: Progress) -> tuple[Coder | None, Codes]:
@@ -159,7 +159,7 @@ def _common_coder(coders: dict[Recording, Coder]) -> Coder | None:
 
 
 def _with_base_if_it_fits(coder: Coder, codes: Codes) -> tuple[Coder, Codes]:
-    """A count of 68 does not prove that the points are iBUG's. Any other order trains without the default model."""
+    """68 points need not be iBUG's. In any other order, they train without the default model."""
     middles = np.stack([clip[len(clip) // 2] for clip in codes.values() if not isinstance(clip, InputError)])
     if coder.base is None or coder.measurable(middles).mean() > 0.5:
         return coder, codes

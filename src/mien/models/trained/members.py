@@ -29,9 +29,9 @@ ESTIMATORS = {
 _METHODS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
     "auto": [
         ("shape", "lda", {}),
-        ("even shape", "kernel-lda", {"gamma": 0.5, "n_anchors": 400}),
+        ("even shape", "svm", {"gamma": 0.5, "n_anchors": 400}),
         ("movement", "lda", {}),
-        ("even direction", "kernel-lda", {"gamma": 0.5, "n_anchors": 400}),
+        ("even direction", "svm", {"gamma": 0.5, "n_anchors": 400}),
         ("readings", "scaled-lda", {}),
         ("changed readings", "scaled-lda", {}),
         ("motion", "scaled-lda", {}),

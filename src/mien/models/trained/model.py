@@ -25,7 +25,7 @@ class TrainedModel:
     """A weighted set of classifiers. See `Model` for what the members of that protocol do.
 
     Which classifiers can be trusted depends on what is known of a face, and on whether it is seen from an
-    angle that training saw. So `weights` has a set for each kind of `Evidence`, at a strange and a usual view.
+    angle that training saw. So there are weights for each kind of `Evidence`, at strange and usual views.
     """
 
     name: str
@@ -54,7 +54,7 @@ class TrainedModel:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The labels' probabilities, then the default model's pose, gaze and action units, if there is one."""
+        """The labels' probabilities, then any default model's pose, gaze and action units."""
         others = self.coder.base.columns if self.coder.base else ()
         return (*(f"p_{label}" for label in self.labels), *(c for c in others if not c.startswith("p_")))
 

@@ -1,4 +1,4 @@
-"""A trained model as a `.mien` file. It holds its own copy of the default model, so later ones cannot change it."""
+"""A trained model as a `.mien` file. It holds a copy of the default model, so no later one changes it."""
 
 import hashlib
 import re

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from mien.arrays import Floats, Integers
 
-_RESTRAINT = 0.25  # the penalty on a squared weight, in nats. It spreads the weight, and bounds the certainty
+_RESTRAINT = 1.0  # the penalty on a squared weight, in nats. It spreads the weight, and bounds the certainty
 
 
 def folds_by_subject(subjects: NDArray[Any], labels: NDArray[Any], count: int) -> Integers:
