@@ -22,6 +22,10 @@ from training.trackers import projected
 VERSION = 1
 _FRONTAL_COMPONENTS = 64
 _SAMPLE = 12_000  # faces that principal components are taken from
+# Besides the features' outlines, the model reads the irises and a few points of the chin, cheeks and forehead.
+# The rest of the mesh adds no accuracy.
+_IRISES = range(468, 478)
+_SKIN = (152, 148, 176, 199, 175, 18, 200, 50, 205, 117, 9, 8, 10, 234, 172)
 _PROFILE = 85.0  # degrees of yaw in London's profile photos
 
 
@@ -39,7 +43,8 @@ class Material:
 
 
 def mesh_material(renders: Arrays, photos: Floats) -> Material:
-    return Material("mesh478", MESH_478, np.arange(478), [renders["landmarks"]], renders["true_478"], photos)
+    points = np.unique(np.r_[(*MESH_478.regions.values(), _IRISES, _SKIN, np.take(MESH_478.mirror, _SKIN))])
+    return Material("mesh478", MESH_478, points, [renders["landmarks"]], renders["true_478"], photos)
 
 
 def ibug_material(renders: Arrays, photos: Floats, rng: np.random.Generator) -> Material:
@@ -110,7 +115,4 @@ def _pose_network(
         poses.append(np.tile([yaw, np.nan, np.nan], (len(features[-1]), 1)))
     features, poses = np.concatenate(features), np.concatenate(poses, dtype=np.float32)
     found = np.isfinite(features).all(axis=1)
-    axes = [-1, 1, 1][: space.chart.average.shape[1]]
-    return fit_pose(
-        features[found], np.r_[space.signs, np.outer(axes, axes).ravel()], poses[found], recipe, rng
-    )
+    return fit_pose(features[found], np.r_[space.signs, 1, -1], poses[found], recipe, rng)

@@ -29,8 +29,8 @@ class Space:
         cls, layout: Layout, points: Integers, frontal: Floats, sample: Floats, size: int, whitening: float
     ) -> "Space":
         """Chart the `points` around the average of `frontal` faces, with `size` components of a `sample`."""
-        chart = Chart(points, symmetric_average(frontal, layout)[points])
-        chart = Chart(points, _square(chart.average))
+        average = symmetric_average(frontal[..., :2], layout)[points]
+        chart = Chart(points, average - average.mean(axis=0))
         both = np.stack([chart(sample)[0], chart(mirrored(sample, layout.mirror))[0]])
         both = both[:, np.isfinite(both).all(axis=(0, 2))]
         centre, axes, spreads, signs = mirror_components(both, size)
@@ -49,9 +49,7 @@ class Space:
         base = from_landmarks(self.chart.average)
         moved = []
         for i in range(0, len(landmarks), _BLOCK):
-            shapes = from_landmarks(
-                landmarks[i : i + _BLOCK, self.chart.points, : base.shape[1]], strict=False
-            )
+            shapes = from_landmarks(landmarks[i : i + _BLOCK, self.chart.points, :2], strict=False)
             shapes = shapes.reshape(-1, group, *base.shape)
             velocities = transport(
                 log(shapes[:, :1], shapes, strict=False), shapes[:, :1], base, strict=False
@@ -76,10 +74,3 @@ def mirror_components(both: Floats, size: int) -> tuple[Floats, Floats, Floats, 
     largest = np.argsort(-np.concatenate(variances))[:size]
     signs = np.where(largest < len(centre), 1.0, -1.0)
     return centre, np.hstack(axes)[:, largest], np.sqrt(np.concatenate(variances)[largest]), signs
-
-
-def _square(average: Floats) -> Floats:
-    """Centre a symmetric face, and shear its depth so that its axes are orthogonal."""
-    average = average - average.mean(axis=0)
-    basis, extents = np.linalg.qr(average)
-    return basis * np.diag(extents)

@@ -105,8 +105,9 @@ class Flaws:
     cover: Floats | None  # an ellipse in front of the face: centre, radii, angle, colour
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Flaws":
-        poor = rng.random() < 0.3
+    def random(cls, rng: np.random.Generator, poor_share: float = 0.3, cover_share: float = 0.1) -> "Flaws":
+        """Return random flaws. Poor pictures are small, blurred, noisy and heavily compressed."""
+        poor = rng.random() < poor_share
         saturation = 0 if rng.random() < 0.2 else rng.uniform(0.7, 1.2)
         tint = (saturation * np.eye(3) + (1 - saturation) * np.array([0.3, 0.59, 0.11])) * rng.uniform(
             0.7, 1.2
@@ -127,7 +128,7 @@ class Flaws:
             gamma=float(np.exp(rng.normal(0, 0.2))),
             tint=tint,
             quality=int(rng.uniform(35, 90)) if poor or rng.random() < 0.2 else 0,
-            cover=cover if rng.random() < 0.1 else None,
+            cover=cover if rng.random() < cover_share else None,
         )
 
     def spoil(self, picture: Pixels, rng: np.random.Generator) -> Pixels:

@@ -33,26 +33,24 @@ class Chart:
     """Coordinates around the average face: what an affine camera does to it, and what none can."""
 
     points: Integers  # the landmarks that are used
-    average: Floats  # (len(points), k), frontal, centred, with its axes along the picture's
+    average: Floats  # (len(points), 2): frontal, upright, centred and symmetric
 
     def __call__(self, landmarks: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the velocities (n, m × k), the cameras (n, k × k) without size or roll, and the rolls."""
-        k = self.average.shape[1]
-        x = np.ascontiguousarray(landmarks[:, self.points, :k], np.float64)
-        base = self.average / np.linalg.norm(self.average, axis=0)
-        velocities = log(base, from_landmarks(x, strict=False), strict=False)
+        """Return the velocities (n, 2m), how the cameras stretch and shear (n, 2), and their rolls in degrees.
+
+        Depth is not read: the detector guesses it from the same picture, and it adds no accuracy.
+        """
+        x = np.ascontiguousarray(landmarks[:, self.points, :2], np.float64)
+        extents = np.linalg.norm(self.average, axis=0)
+        velocities = log(self.average / extents, from_landmarks(x, strict=False), strict=False)
         with np.errstate(invalid="ignore", divide="ignore"):
-            cameras = (self.average / (self.average**2).sum(axis=0)).T @ x
-            # No face is seen from behind, so a reflection means that the source's y or z axis is reversed.
-            (a, b), (c, d) = cameras[:, :2, :2].transpose(1, 2, 0)
-            cameras[..., 1] *= np.sign(a * d - b * c)[:, None]
-            if k == 3:
-                cameras[..., 2] *= np.sign(np.linalg.det(cameras))[:, None]
-            rolls = np.arctan2(b - c, a + d)
-            upright = (cameras[..., 0] + 1j * cameras[..., 1]) * np.exp(-1j * rolls)[:, None]
-            cameras[..., 0], cameras[..., 1] = upright.real, upright.imag
-            cameras /= np.sqrt((cameras**2).sum(axis=(1, 2), keepdims=True))
-        return velocities.reshape(len(x), base.size), cameras.reshape(len(x), k * k), -np.degrees(rolls)
+            (a, b), (c, d) = ((self.average / extents**2).T @ x).transpose(1, 2, 0)
+            # No face is seen from behind, so a reflection means that the source's y axis points up.
+            down = np.sign(a * d - b * c)
+            across, along = a + 1j * b * down, d * down - 1j * c
+            turn, strain = across + along, (across - along) / (across + along)
+        cameras = np.column_stack([strain.real, strain.imag])
+        return velocities.reshape(len(x), self.average.size), cameras, -np.angle(turn, deg=True)
 
 
 @dataclass(frozen=True)
