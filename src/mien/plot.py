@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,16 +13,18 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from mien.arrays import Floats
+from mien.arrays import Flags, Floats, Integers
 from mien.errors import UsageError
 from mien.faces import Layout, layout_for
 from mien.faces.facs import ACTION_UNITS, GAZE, MAX_INTENSITY, POSE, SIDED_UNITS
+from mien.faces.orientation import as_pictured
 from mien.io.atomic import whole_file
+from mien.io.numerals import parse_number
 from mien.io.results import check_suffix
 from mien.report import palette
 from mien.report.courses import Clock
-from mien.report.readings import Readings, Results, recordings
-from mien.report.shapes import as_pictured
+from mien.report.readings import Readings
+from mien.report.recordings import Results, recordings
 
 __all__ = ["confusion", "face", "save", "timeline", "velocity"]
 
@@ -89,37 +91,24 @@ def timeline(
     if len(found) != 1:
         raise UsageError("A timeline shows one recording. Select its rows first, by the `source` column.")
     [readings] = found
-    faces = readings.faces()
-    if face is not None and face not in faces:
-        raise UsageError(f"{readings.source} has no face {face}. Its faces are {list(faces)}.")
-    rows = max(faces.values(), key=len, default=np.empty(0, int)) if face is None else faces[face]
-    rows = rows[readings.ok[rows]]
+    rows, clock = _rows_read(readings, face), Clock.of(readings)
     names = [columns] if isinstance(columns, str) else list(columns or _most_active(readings, rows))
-    if unknown := [
-        name for name in names if name not in readings.cells or readings.cells[name].dtype == object
-    ]:
-        raise UsageError(f"The table has no readings named {', '.join(unknown)}.")
-
-    clock = Clock.of(readings)
-    at, places = (
-        clock.times if clock.timed else clock.frames,
-        clock.frames.searchsorted(readings.number("frame")[rows]),
-    )
+    at = clock.times if clock.timed else clock.frames
+    places = clock.frames.searchsorted(readings.number("frame")[rows])
     values = np.full((len(names), len(at)), np.nan)
-    values[:, places] = readings.numbers(names)[:, rows]
+    for line, name in zip(values, names, strict=True):
+        line[places] = _column(readings, name)[rows]
+
     ax = ax or _new_axes(9, 3.2)
-    colours = dict(
-        zip((f"p_{label}" for label in readings.labels), palette.label_colours(readings.labels), strict=True)
-    )
+    colours = _colours(readings.labels)
     lines = [
-        ax.plot(at, line, color=(colours | palette.ANGLES).get(name), linewidth=1.3)[0]
-        for name, line in zip(names, values, strict=True)
+        ax.plot(at, values[n], color=colours.get(name), linewidth=1.3)[0] for n, name in enumerate(names)
     ]
-    _shade_gaps(ax, np.r_[at, clock.span[1]], ~np.isin(np.arange(len(at)), places))
-    ax.set_xlabel("time (s)" if clock.timed else "frame")
-    _label_values(ax, names)
     legend = [_literal(f"{name} {ACTION_UNITS.get(name, '')}".removeprefix("p_").strip()) for name in names]
     ax.legend(lines, legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _shade_gaps(ax, np.r_[at, clock.span[1]], ~np.isin(np.arange(len(at)), places))
+    _label_values(ax, names)
+    ax.set_xlabel("time (s)" if clock.timed else "frame")
     ax.margins(x=0)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -149,9 +138,9 @@ def confusion(counts: ArrayLike, labels: Sequence[str], *, ax: Axes | None = Non
     return ax
 
 
-def save(figure: Any, path: str | os.PathLike[str]) -> None:
+def save(figure: Figure | Axes, path: str | os.PathLike[str]) -> None:
     """Write a figure, or the figure of some axes, whole or not at all. The suffix gives the format."""
-    whole: Figure = figure.get_figure(root=True) if isinstance(figure, Axes) else figure
+    whole = cast(Figure, figure.figure.figure)  # of axes, or of a subfigure; a figure's is itself
     check_suffix(path, [f".{suffix}" for suffix in whole.canvas.get_supported_filetypes()])
     with whole_file(path) as draft:
         whole.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=DOTS_PER_INCH, bbox_inches="tight")
@@ -170,15 +159,37 @@ def _one_face(landmarks: ArrayLike) -> Floats:
     return points
 
 
-def _most_active(readings: Readings, rows: Any) -> list[str]:
-    activity = dict(
-        zip(ACTION_UNITS, np.nansum(readings.numbers(list(ACTION_UNITS))[:, rows] ** 2, axis=1), strict=True)
+def _rows_read(readings: Readings, face: int | None) -> Integers:
+    if face is not None and face not in readings.faces:
+        raise UsageError(f"{readings.source} has no face {face}. Its faces are {list(readings.faces)}.")
+    rows = (
+        max(readings.faces.values(), key=len, default=np.empty(0, int))
+        if face is None
+        else readings.faces[face]
     )
+    return rows[readings.ok[rows]]
+
+
+def _most_active(readings: Readings, rows: Integers) -> list[str]:
+    activity = {unit: np.nansum(readings.number(unit)[rows] ** 2) for unit in ACTION_UNITS}
     units = sorted(filter(activity.__getitem__, activity), key=activity.__getitem__)[-UNITS_SHOWN:]
     return sorted(units) or [f"p_{label}" for label in readings.labels]
 
 
-def _shade_gaps(ax: Axes, edges: Floats, unread: Any) -> None:
+def _column(readings: Readings, name: str) -> Floats:
+    try:
+        cells = readings.cells[name]  # the user's own columns are kept as text
+        return np.array([parse_number(cell) for cell in cells]) if cells.dtype == object else cells
+    except (KeyError, ValueError):
+        raise UsageError(f"The table has no column of numbers named {name}.") from None
+
+
+def _colours(labels: Sequence[str]) -> dict[str, str]:
+    colours = zip(labels, palette.label_colours(labels), strict=True)
+    return palette.ANGLES | {f"p_{label}": colour for label, colour in colours}
+
+
+def _shade_gaps(ax: Axes, edges: Floats, unread: Flags) -> None:
     changes = edges[np.flatnonzero(np.diff(unread, prepend=False, append=False))].reshape(-1, 2)
     stretches = [(start, end - start) for start, end in changes]
     ax.broken_barh(stretches, (0, 1), transform=ax.get_xaxis_transform(), color=palette.GAP, linewidth=0)

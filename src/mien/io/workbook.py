@@ -12,6 +12,9 @@ from typing import Any
 from mien.errors import InputError
 from mien.limits import MAX_UNPACKED_BYTES
 
+MAX_ROWS = 2**20  # Excel's own limit
+MAX_CELLS = 100_000_000  # rows times columns; a small file can name a cell that is very far out
+
 
 def read_sheets(path: Path) -> list[bytes]:
     """Return each visible sheet as UTF-8 CSV, with a line for each of its rows."""
@@ -30,11 +33,16 @@ def read_sheets(path: Path) -> list[bytes]:
 
 def _as_csv(sheet: Any) -> bytes:
     sheet.reset_dimensions()  # some writers state a wrong size, which would cut the table short
-    rows = [[_as_shown(cell) for cell in row] for row in sheet.iter_rows()]
-    width = max(map(len, rows), default=0)
-    text = io.StringIO()
-    csv.writer(text).writerows(row + [""] * (width - len(row)) if any(row) else [] for row in rows)
-    return text.getvalue().encode()
+    rows, width = [], 1
+    for row in sheet.iter_rows():
+        width = max(width, len(row))
+        if len(rows) >= MAX_ROWS or len(rows) * width > MAX_CELLS:
+            raise ValueError(f"a sheet is over the limit of {MAX_CELLS:,} cells; save it as CSV")
+        line = io.StringIO()
+        if any(cells := [_as_shown(cell) for cell in row]):
+            csv.writer(line).writerow(cells)
+        rows.append((line.getvalue().removesuffix("\r\n"), len(row)))
+    return "".join(f"{line and line + ',' * (width - size)}\n" for line, size in rows).encode()
 
 
 def _as_shown(cell: Any) -> str:

@@ -17,6 +17,8 @@ MISSING = -(2**15)  # in place of a value's steps
 _OK, _NO_FACE = STATUSES.index("ok"), STATUSES.index("no_face")
 _NOT_IN_TABLE = len(STATUSES)
 
+_PASSER_BY = 0.1  # a face in fewer of the frames than this keeps only the ends of its absences
+
 # However large the study, a face keeps this many of its frames, and one in so many.
 _LEAST_READINGS, _WIDEST_READING_STRIDE = 256, 128
 _LEAST_SHAPES, _WIDEST_SHAPE_STRIDE = 8, 1024
@@ -60,7 +62,7 @@ class Clock:
         rows = np.flatnonzero(np.isfinite(readings.number("frame")))
         frames, first = np.unique(readings.number("frame")[rows].astype(int), return_index=True)
         times = readings.number("time")[rows[first]]
-        frame_step, time_step = np.fmax(readings.usual_step("frame"), 1), readings.usual_step("time")
+        frame_step, time_step = readings.frame_step, readings.time_step
         timed = bool(time_step > 0 and np.isfinite(times).all() and (np.diff(times) >= 0).all())
         holes = np.flatnonzero(np.diff(frames) > MAX_FRAME_STEP * frame_step)
         frames = np.insert(frames, holes + 1, frames[holes] + int(frame_step))
@@ -94,8 +96,7 @@ class Course:
         status[clock.marker] = _NOT_IN_TABLE
         for code, name in enumerate(STATUSES):
             status[places[readings.text("status")[rows] == name]] = code
-        # Of the frames without this face, only those at the ends of a stretch are needed.
-        needed = _at_change(status)
+        needed = _at_change(status) | (len(rows) >= _PASSER_BY * len(status))
         needed[places] = True
         if len(rows) == 1 and not clock.timed:  # one specimen of many
             needed[:], needed[places] = False, True
@@ -104,7 +105,7 @@ class Course:
         latest = np.maximum(np.cumsum(self.status == _OK) - 1, 0)  # a gap repeats a value, which packs well
         self.steps = _in_steps(readings, channels, ok[latest] if len(ok) else rows[latest])
         self.shapes, self.stride = shapes, 1
-        self._length = len(rows)
+        self._length = len(self.frames)
 
     def thin_readings(self, most: int) -> None:
         """Keep about `most` rows, and the ends of every stretch with no reading."""

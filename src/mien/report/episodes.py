@@ -15,7 +15,8 @@ from mien.faces.facs import ACTION_UNITS, PRESENT
 from mien.io.atomic import whole_file
 from mien.io.elan import Annotation, write_elan
 from mien.io.results import SUFFIXES, check_suffix, spreadsheet_text
-from mien.report.readings import MAX_FRAME_STEP, Readings, Results, recordings
+from mien.report.readings import MAX_FRAME_STEP, Readings
+from mien.report.recordings import Results, recordings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,7 +53,7 @@ def events(table: Results, min_duration: float = MIN_DURATION) -> "DataFrame":
             f"manifest_{name}" if name in _COLUMNS else name: text for name, text in readings.manifest.items()
         }
         known |= dict.fromkeys(own)
-        for face, rows in readings.faces().items():
+        for face, rows in readings.faces.items():
             rows = rows[readings.ok[rows]]
             if len(rows) > 1:  # a still has no course in time
                 parts.append(_episodes(readings, face, rows, min_duration))
@@ -69,10 +70,8 @@ def events(table: Results, min_duration: float = MIN_DURATION) -> "DataFrame":
 def _episodes(readings: Readings, face: int, rows: Integers, min_duration: float) -> dict[str, NDArray[Any]]:
     """Return the episodes of one face, whose `rows` have readings, in order of onset."""
     frames, times = readings.number("frame")[rows].astype(int), readings.number("time")[rows]
-    cut = np.r_[
-        True, np.diff(frames) > MAX_FRAME_STEP * readings.usual_step("frame"), True
-    ]  # before each row
-    ends = np.where(cut[1:], times + readings.usual_step("time"), np.roll(times, -1))
+    cut = np.r_[True, np.diff(frames) > MAX_FRAME_STEP * readings.frame_step, True]  # before each row
+    ends = np.where(cut[1:], times + readings.time_step, np.roll(times, -1))
     kinds, names, levels, present, sustained = _signals(readings, rows)
     signal, first, apex, last = _stretches(levels, present, sustained, cut[:-1])
     found = {
@@ -99,7 +98,8 @@ def _signals(readings: Readings, rows: Integers) -> tuple[NDArray[Any], NDArray[
     expression = readings.text("expression")[rows]
     labels = sorted(set(expression) - {"", "neutral"})
     chosen = expression == np.array(labels, dtype=object)[:, None]
-    probabilities = readings.numbers([f"p_{label}" for label in labels])[:, rows]
+    columns = [f"p_{label if label in readings.labels else label.lower()}" for label in labels]
+    probabilities = readings.numbers(columns)[:, rows]
     nearly = (expression == "neutral") & (probabilities >= SUSTAINED * readings.number("p_neutral")[rows])
     intensities = readings.numbers(list(ACTION_UNITS))[:, rows]
     signals = [("expression", label) for label in labels]

@@ -19,7 +19,8 @@ from mien.io.results import check_suffix
 from mien.report import palette
 from mien.report.courses import MISSING, Channel, Clock, Course, channels_of
 from mien.report.portraits import portrait
-from mien.report.readings import Readings, Results, recordings
+from mien.report.readings import Readings
+from mien.report.recordings import Results, recordings
 from mien.report.shapes import STEPS, Shapes
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Report:
         self._models |= dict.fromkeys(filter(None, set(readings.text("model"))))
         frames, read = len(clock.frames) - len(clock.marker), len(np.unique(readings.number("frame")[ok]))
         faces = []
-        for face, rows in readings.faces().items():
+        for face, rows in readings.faces.items():
             peak = _liveliest(readings, rows, channels)
             about = {"id": face, "channels": places, "baseline": readings.text("baseline")[peak]}
             about["peak"] = int(readings.number("frame")[peak])
@@ -141,7 +142,7 @@ class Report:
         colours = iter(palette.label_colours(labels))
         channels = [replace(c, colour=next(colours)) if c.kind == "expression" else c for c in self._channels]
         return {
-            "recordings": self._recordings,
+            "recordings": _noting_odd_baselines(self._recordings),
             "channels": list(map(asdict, channels)),
             "outlines": outlines,
             "models": sorted(self._models),
@@ -198,6 +199,15 @@ def _notes(readings: Readings, frames: int, read: int, faces: int) -> list[str]:
     if faces > 1:
         notes.append(f"{faces} faces were found, and the study's summary pools them.")
     return notes
+
+
+def _noting_odd_baselines(study: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add a note to each clip that was read against the population's neutral, unless all of them were."""
+    clips = [r for r in study if r["read"] > 1]
+    odd = [r for r in clips if all(face["baseline"] == "population" for face in r["faces"])]
+    flagged = set(map(id, odd)) if len(odd) < len(clips) else set()
+    note = "Unlike the others, it was read against the population's neutral."
+    return [r | {"notes": [*r["notes"], note]} if id(r) in flagged else r for r in study]
 
 
 def _asset(name: str) -> str:

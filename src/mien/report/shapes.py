@@ -9,13 +9,13 @@ import numpy as np
 
 from mien.arrays import Floats, Integers
 from mien.faces import Layout, Observations
+from mien.faces.orientation import as_pictured
 from mien.io.archive import read_archive, write_archive
 from mien.learn.frontal import SHIPPED, Encoder, shipped
 
 MAX_SHAPES = 4096  # from one recording: an hour keeps about one a second
 MAX_DOTS = 300  # drawn for a layout that has no outlines
 STEPS = 160  # of a stored coordinate, in a face's root-mean-square radius
-_PICTURED_SIZES = (468, 478)  # MediaPipe's meshes have depth, but come from pictures
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class ShapeSampler:
 
     def add(self, observations: Observations) -> None:
         """Take the next rows of the recording."""
+        if self._kept and observations.landmarks.shape[1:] != self._kept[0][0].landmarks.shape[1:]:
+            return  # a table that was edited by hand
         counts = np.full(len(observations), -1)
         for face in np.unique(observations.faces[observations.found]).tolist():
             rows = np.flatnonzero(observations.faces == face)
@@ -81,25 +83,12 @@ class ShapeSampler:
             self._rows += int(keep.sum())
 
 
-def as_pictured(landmarks: Floats, layout: Layout) -> Floats:
-    """Return x and y of (..., m, k) landmarks with y down, as in a picture. A scanner's y points up."""
-    flat = landmarks[..., :2]
-    if landmarks.shape[-1] == 2 or layout.size in _PICTURED_SIZES:
-        return flat
-    if {"brow", "mouth"} <= layout.regions.keys():
-        brow, mouth = (flat[..., layout.regions[region], 1].mean() for region in ("brow", "mouth"))
-        if brow < mouth:
-            return flat
-    return flat * (1, -1)
-
-
 def _frontal(rows: Observations) -> list[Floats]:
     """Return the faces turned to the front, or nothing if the lift does not serve their layout."""
     if rows.layout not in SHIPPED:
         return []
     encoder = Encoder.from_arrays(shipped(rows.layout)[1])
-    has_depth_it_needs = rows.landmarks.shape[-1] >= encoder.chart.average.shape[-1]
-    return [encoder.frontal(encoder.encode(rows.landmarks))] if has_depth_it_needs else []
+    return [encoder.frontal(encoder.encode(rows.landmarks))]
 
 
 def _drawn_points(layout: Layout) -> tuple[list[int], list[list[int]]]:

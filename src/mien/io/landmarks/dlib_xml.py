@@ -11,7 +11,7 @@ from defusedxml.ElementTree import iterparse
 
 from mien.arrays import Floats
 from mien.faces import Observations
-from mien.io.landmarks.frames import Malformed, NoLandmarks, observations
+from mien.io.landmarks.frames import Malformed, NoLandmarks, check_count, observations
 
 
 def read(path: Path) -> Iterator[Observations]:
@@ -21,12 +21,12 @@ def read(path: Path) -> Iterator[Observations]:
         if not boxes and not size:
             continue  # told below, once the layout is known
         faces = [_points(box) for box in boxes]
-        size = size or len(faces[0])
+        size = size or check_count(len(faces[0]))
         if other := [len(face) for face in faces if len(face) != size]:
             name = picture.get("file")
             raise Malformed(f"a face in {name} has {other[0]} landmarks, but the first face has {size}")
-        if empty := frame - done + (not faces):
-            yield observations(np.full((empty, size, 2), np.nan), frames=np.arange(done, done + empty))
+        for empty in range(done, frame + (not faces)):
+            yield observations(np.full((1, size, 2), np.nan), frames=np.array([empty]))
         if faces:
             yield observations(
                 np.array(faces),

@@ -10,11 +10,15 @@ import numpy as np
 from mien.faces import Layout, Observations, layout_for
 from mien.io.landmarks.frames import Malformed, observations
 
+MAX_BYTES = 2**24  # the file is parsed whole; one face takes a thousandth of this
+
 # Tried in order, since "eyebrow" holds "eye".
 _REGION_WORDS = {"brow": "brow", "eye": "eye", "nose": "nose", "mouth": "mouth", "lip": "mouth"}
 
 
 def read(path: Path) -> Iterator[Observations]:
+    if path.stat().st_size > MAX_BYTES:
+        raise Malformed(f"larger than the limit of {MAX_BYTES:,} bytes")
     try:
         group = _largest_group(json.loads(path.read_bytes()))
         points = np.array(group["landmarks"]["points"], dtype=float)  # null becomes NaN
@@ -32,7 +36,8 @@ def read(path: Path) -> Iterator[Observations]:
 
 def _largest_group(document: Any) -> Any:
     if document["version"] == 1:  # each label holds its own points
-        points, labels = [], []  # type: list[Any], list[Any]
+        points: list[Any] = []
+        labels = []
         for part in document["groups"]:
             first = len(points)
             points += [landmark["point"] for landmark in part["landmarks"]]
@@ -47,12 +52,12 @@ def _layout(group: Any, size: int) -> Layout:
     regions: dict[str, tuple[int, ...]] = {}
     for label in group.get("labels", ()):
         words = (region for word, region in _REGION_WORDS.items() if word in label["label"].lower())
-        if region := next(words, None):
+        if label["mask"] and (region := next(words, None)):
             regions[region] = tuple(sorted({*regions.get(region, ()), *_indices(label["mask"], size)}))
     known = layout_for(size)
     if known.name and all(set(points) & set(known.regions[name]) for name, points in regions.items()):
         return known
-    outlines = tuple(_indices(pair, size) for pair in group["landmarks"].get("connectivity") or ())
+    outlines = tuple(_indices(pair, size) for pair in group["landmarks"].get("connectivity") or () if pair)
     return Layout("", size, regions, outlines=outlines)
 
 

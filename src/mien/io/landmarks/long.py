@@ -13,6 +13,7 @@ from mien.io.landmarks.wide import FACE, FRAME, SOURCE, TIME
 from mien.io.tables import Batch, Table, Texts
 
 POINT = ("landmark", "landmark_id", "landmark_index", "point", "point_id", "keypoint", "index", "id", "name")
+FACES_AT_A_TIME = 512  # a frame without a face takes one line of the file, but a whole face of memory
 _NUMBER = re.compile(r"[0-9]+(\.0)?")
 _REPEATED = "a landmark occurs twice in one face; add a `frame` or `face` column"
 _KEYS = {"frames": FRAME, "times": TIME, "faces": FACE}
@@ -34,10 +35,13 @@ def read_rows(table: Table) -> Iterator[Rows]:
         face = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(batch.numbers)))
         names = (np.arange(len(face)) - starts[face]).astype(str) if point is None else batch.texts[:, -1]
         slots = slots or _slots(names[face == np.bincount(face).argmax()])
-        landmarks = _gather(batch.numbers[:, : len(axes)], face, names, slots)
-        values = dict(zip(keys, batch.numbers[starts, len(axes) :].T, strict=True))
-        sources = None if source is None else batch.texts[starts, 0]
-        yield Rows(_layout(slots), landmarks, *(values.get(role) for role in _KEYS), sources=sources)
+        for first in range(0, len(starts), FACES_AT_A_TIME):
+            opening = starts[first : first + FACES_AT_A_TIME]
+            rows = slice(*face.searchsorted([first, first + FACES_AT_A_TIME]))
+            landmarks = _gather(batch.numbers[rows, : len(axes)], face[rows] - first, names[rows], slots)
+            values = dict(zip(keys, batch.numbers[opening, len(axes) :].T, strict=True))
+            sources = None if source is None else batch.texts[opening, 0]
+            yield Rows(_layout(slots), landmarks, *(values.get(role) for role in _KEYS), sources=sources)
 
 
 def _whole_faces(

@@ -1,5 +1,6 @@
 """NumPy arrays (.npy, .npz): one face (m, k), or frames (n, m, k). Nothing is ever unpickled."""
 
+import lzma
 import math
 import tokenize
 import zipfile
@@ -21,7 +22,7 @@ from mien.limits import MAX_UNPACKED_BYTES
 CHUNK_NUMBERS = 2**20
 _DAMAGE = (
     *(ValueError, TypeError, SyntaxError, tokenize.TokenError),  # from a header
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),  # from an archive
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError),  # from an archive
 )
 
 

@@ -14,7 +14,7 @@ from mien.io.landmarks.frames import Malformed, observations, usable
 from mien.io.tables import Texts
 
 MAX_INDEX = 2**53  # the last whole number that a float holds
-MAX_FACES = 1000  # in one frame of a table without ids, where matching them takes quadratic time
+MAX_FACES = 1000  # in one frame
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ def _whole_frames(batches: Iterable[Rows]) -> Iterator[Rows]:
 def _start_of_last_frame(rows: Rows) -> int:
     if rows.frames is None and rows.faces is None:
         return len(rows)
-    return int(np.flatnonzero(_opens_frame(rows))[-1])
+    start = int(np.flatnonzero(_opens_frame(rows))[-1])
+    return start if len(rows) - start <= MAX_FACES else len(rows)  # one that is too large is refused at once
 
 
 def _opens_frame(rows: Rows) -> Integers:
@@ -136,6 +137,8 @@ class _Recording:
 
     def _observe(self, rows: Rows) -> Observations:
         frames = self._frames(rows)
+        if (frames[MAX_FACES:] == frames[:-MAX_FACES]).any():
+            raise Malformed(f"more than the limit of {MAX_FACES:,} rows share a frame number")
         if rows.faces is None:
             faces = self._follow(frames, rows.landmarks)
         else:
@@ -181,8 +184,6 @@ class _Recording:
     def _match(self, centres: Floats) -> Integers:
         from scipy.optimize import linear_sum_assignment
 
-        if len(centres) > MAX_FACES:
-            raise Malformed(f"{len(centres):,} rows share a frame number, over the limit of {MAX_FACES:,}")
         people = np.full(len(centres), NO_FACE)
         if self.last_seen:
             rows, known = linear_sum_assignment(np.linalg.norm(centres[:, None] - self.last_seen, axis=-1))

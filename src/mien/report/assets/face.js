@@ -1,6 +1,7 @@
 // Drawing a face's shape.
 
-const FACE_RADII = 3.35; // across a canvas, in root-mean-square radii of the face
+const FACE_RADII = 2.9; // across a canvas, in root-mean-square radii of the face
+const CORNER_COSINE = -0.45; // an outline that turns more sharply than this has a corner
 
 // The points of one view of one stored shape, or null where that view could not be made.
 function shapePoints(shapes, view, index) {
@@ -47,9 +48,10 @@ function traceCurve(pen, points) {
     const after = points[i + 1] ?? (closed ? points[1] : null);
     if (!before || !after) return [0, 0];
     const [inward, outward] = [[before, points[i]], [points[i], after]].map(([a, b]) => [b[0] - a[0], b[1] - a[1]]);
-    if (inward[0] * outward[0] + inward[1] * outward[1] <= 0) return [0, 0];
     const [near, far] = [Math.hypot(...inward), Math.hypot(...outward)];
-    return [0, 1].map((axis) => ((inward[axis] + outward[axis]) * Math.min(near, far)) / (near + far) / 3);
+    if (inward[0] * outward[0] + inward[1] * outward[1] <= CORNER_COSINE * near * far) return [0, 0];
+    const across = [after[0] - before[0], after[1] - before[1]];
+    return across.map((part) => ((part / Math.hypot(...across)) * Math.min(near, far)) / 2.8);
   };
   points.forEach(([x, y], i) => {
     if (!i) return pen.moveTo(x, y);

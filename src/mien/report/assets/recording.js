@@ -109,7 +109,7 @@ function showReadings() {
   const likeliest = expressions.reduce((best, each) => (each.value > best.value ? each : best), { value: 0 });
   byId("verdict").textContent = STATUS_TEXT[track.status[row]] || likeliest.label || "";
   fill(byId("probabilities"), expressions.flatMap(({ label, value, colour }) =>
-    bar(label, value, colour, written(value, percent))));
+    bar(label, value, colour, written(value, (share) => `${Math.round(100 * share)}%`))));
   fill(byId("units"), shown.timeline ? [] : readings("unit").flatMap(({ name, label, value }) =>
     bar(`${name} ${label}`, value / study.maxIntensity, heat(0.15 + value / study.maxIntensity), written(value, (v) => v.toFixed(1)))));
   fill(byId("angles"), [...readings("angle"), ...readings("gaze")].map(({ label, value }) => {

@@ -1,7 +1,7 @@
 // The timeline of one face. Each column of pixels sums up the frames that fall in it.
 
 const HEIGHTS = { title: 26, expression: 74, unit: 15, angle: 92, axis: 24 }; // pixels
-const MARGINS = { left: 166, narrowLeft: 46, right: 30 }; // pixels
+const MARGINS = { left: 170, narrowLeft: 46, right: 30, title: 90 }; // pixels
 const NARROW = 480; // pixels, under which action units lose their descriptions
 const MIN_FRAMES_SHOWN = 16;
 
@@ -83,21 +83,34 @@ class Timeline {
   }
 
   drawExpressions(pen, columns, { top, height }) {
+    // Neutral goes on top, so that the others rise from the floor.
+    const stack = this.expressions.toSorted((a, b) => (b.label === "neutral") - (a.label === "neutral"));
     for (const { x, rows } of columns) {
-      let y = top + height;
-      for (const { values, colour } of this.stack()) {
-        const thickness = height * mean(values, rows) || 0;
+      const shares = stack.map(({ values }) => mean(values, rows) || 0);
+      const whole = shares.reduce((sum, share) => sum + share);
+      let below = whole;
+      stack.forEach(({ colour }, place) => {
         pen.fillStyle = colour;
-        pen.fillRect(x, y - thickness - 0.3, 1, thickness && thickness + 0.3);
-        y -= thickness;
-      }
+        if (shares[place]) pen.fillRect(x, top + height, 1, (-height * below) / whole);
+        below -= shares[place];
+      });
     }
+    this.drawLegend(pen, stack, top);
     this.labelScale(pen, [["100%", top + 6], ["0%", top + height - 5]]);
   }
 
-  // Neutral goes on top, so that the others rise from the floor.
-  stack() {
-    return this.expressions.toSorted((a, b) => (a.label === "neutral") - (b.label === "neutral"));
+  // A legend that does not fit is left out; the bars beside the timeline have the same colours.
+  drawLegend(pen, channels, top) {
+    const widths = channels.map(({ label }) => pen.measureText(label).width + 22);
+    let x = this.left + this.width + 10 - widths.reduce((sum, width) => sum + width);
+    if (x < MARGINS.title) return;
+    channels.forEach(({ label, colour }, place) => {
+      pen.fillStyle = colour;
+      pen.fillRect(x, top - 15, 8, 8);
+      pen.fillStyle = QUIET;
+      pen.fillText(label, x + 12, top - 10);
+      x += widths[place];
+    });
   }
 
   drawUnits(pen, columns, { top }) {
@@ -133,8 +146,8 @@ class Timeline {
     pen.fillStyle = "#e4e7ee";
     for (const angle of [limit, 0, -limit]) pen.fillRect(this.left, Math.round(y(angle)), this.width, 1);
     this.labelScale(pen, [[`${limit}°`, y(limit)], ["0°", y(0)], [`−${limit}°`, y(-limit)]]);
-    this.angles.forEach(({ label, colour }, place) => {
-      Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineWidth: 1.6 });
+    this.angles.forEach(({ colour }, place) => {
+      Object.assign(pen, { strokeStyle: colour, lineWidth: 1.6 });
       pen.beginPath();
       lines[place].forEach((angle, column) => {
         const [step, before] = [columns[column], columns[column - 1]];
@@ -143,8 +156,8 @@ class Timeline {
         else if (step.rows[0] !== before.rows[0]) pen.lineTo(step.x, y(angle)); // one vertex a frame
       });
       pen.stroke();
-      pen.fillText(label, this.left + this.width - 40 * (this.angles.length - place) + 16, top - 10);
     });
+    this.drawLegend(pen, this.angles, top);
   }
 
   // Hatch the stretches with no reading. Where a column is partly read, mark its top edge.
