@@ -7,10 +7,8 @@ import numpy as np
 from mien.arrays import Floats, Integers
 from mien.jit import kernel
 
-_LEAF = 4  # triangles
-_CURVE_BITS = 10  # for each axis
-# Each bit of a coordinate, moved to three times its place.
-_SPREAD = sum((np.arange(2**_CURVE_BITS) >> bit & 1) << 3 * bit for bit in range(_CURVE_BITS))
+_LEAF = 6  # triangles, at most
+_PROBES = 32  # triangles from which a node's longest side is judged
 
 
 @dataclass(frozen=True)
@@ -30,12 +28,19 @@ class SurfaceTree:
 
     def __init__(self, vertices: Floats, triangles: Integers) -> None:
         self.vertices = np.ascontiguousarray(vertices, np.float64)
-        # In Morton order, neighbours in the list are neighbours in space, so halving the list makes a tree.
-        low, extent = self.vertices.min(axis=0), np.ptp(self.vertices, axis=0).max()
-        x, y, z = _SPREAD[((self.vertices - low) * ((2**_CURVE_BITS - 1) / (extent or 1))).astype(int)].T
-        order = np.argsort((x << 2 | y << 1 | z)[triangles[:, 0]])
+        depth = int(np.ceil(np.log2(max(len(triangles) / _LEAF, 1))))
+        leaves = 2**depth
+        # A few triangles come twice, so that all leaves hold the same number.
+        order = np.linspace(0, len(triangles) - 1, -(-len(triangles) // leaves) * leaves).round().astype(int)
+        centres = sum(self.vertices.T.astype(np.float32)[:, corner] for corner in triangles[order].T)
+        for level in range(depth):
+            nodes = centres.reshape(3, 2**level, -1)
+            probes = nodes[:, :, :: nodes.shape[2] // _PROBES + 1]
+            longest = nodes[np.ptp(probes, axis=2).argmax(axis=0), np.arange(2**level)]
+            halves = np.argpartition(longest, nodes.shape[2] // 2, axis=1)
+            moves = (halves + np.arange(2**level)[:, None] * nodes.shape[2]).ravel()
+            order, centres = order[moves], centres.take(moves, axis=1)
         self._triangles = np.ascontiguousarray(triangles[order], np.int32)
-        leaves = 2 ** int(np.ceil(np.log2(max(len(triangles) / _LEAF, 1))))
         self._boxes = np.tile(np.repeat([np.inf, -np.inf], 3), (2 * leaves, 1))
         _bound(self.vertices, self._triangles, self._boxes)
 
@@ -56,7 +61,7 @@ def _bound(vertices: Floats, triangles: Integers, boxes: Floats) -> None:
     """Fill the boxes of a heap: node i has children 2i and 2i + 1, and the second half are the leaves."""
     leaves = len(boxes) // 2
     for t in range(len(triangles)):
-        node = leaves + t // _LEAF
+        node = leaves + t * leaves // len(triangles)
         for corner in range(3):
             for axis in range(3):
                 value = vertices[triangles[t, corner], axis]
@@ -73,6 +78,7 @@ def _search(
     vertices: Floats, triangles: Integers, boxes: Floats, points: Floats, found: Integers, weights: Floats
 ) -> None:
     leaves = len(boxes) // 2
+    each = len(triangles) // leaves
     stack, gaps = np.zeros(64, np.int64), np.zeros(64)
     for i in range(len(points)):
         best, top = np.inf, 1
@@ -83,8 +89,7 @@ def _search(
             if gaps[top] >= best:
                 continue
             if node >= leaves:
-                first = (node - leaves) * _LEAF
-                for t in range(first, min(first + _LEAF, len(triangles))):
+                for t in range((node - leaves) * each, (node - leaves + 1) * each):
                     squared, u, v = _on_triangle(vertices, triangles, t, points, i)
                     if squared < best:
                         best, found[i] = squared, t

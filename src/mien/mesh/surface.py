@@ -45,6 +45,13 @@ def fan(corners: Integers, sizes: Integers) -> Integers:
     return np.asarray(corners[np.stack([first, second, second + 1], axis=1)])
 
 
+def grid_triangles(rows: int, columns: int) -> Integers:
+    """Return the triangles of a grid of vertices that is numbered row by row."""
+    grid = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+    a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
+    return np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
+
+
 def edges_of(triangles: Integers) -> tuple[Integers, Integers]:
     """Return the (e, 2) edges, and for each triangle the edges from its corners 0, 1 and 2 to the next."""
     ends = np.sort(np.stack([triangles, np.roll(triangles, -1, axis=1)], axis=-1).astype(np.int64), axis=-1)

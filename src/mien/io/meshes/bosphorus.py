@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.errors import InputError
 from mien.io.meshes.guards import check_size, texture_named
-from mien.mesh.surface import Mesh
+from mien.mesh.surface import Mesh, grid_triangles
 
 _HEADER = struct.Struct("<HHdH")  # rows, columns, the z that marks background, the length of the photo's name
 _COUNT = struct.Struct("<I")
@@ -28,12 +28,11 @@ def parse(path: Path, content: bytes, paint: bool) -> Mesh:
         raise InputError(path, f"is damaged: it does not hold the {rows} × {columns} points that it states.")
     planes = np.frombuffer(content, "<f8", count, start).reshape(_PLANES, rows * columns)
 
-    grid = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
-    a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]
-    triangles = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
     name = content[_HEADER.size : _HEADER.size + name_length].decode(errors="replace").strip("\0")
     texture = texture_named(path, name) if paint else None
-    mesh = Mesh(planes[:3].T, triangles, None if texture is None else planes[3:].T, texture)
+    mesh = Mesh(
+        planes[:3].T, grid_triangles(rows, columns), None if texture is None else planes[3:].T, texture
+    )
     mesh = mesh.select((planes[2] != background) & np.isfinite(planes[:3]).all(axis=0))
     if not mesh.triangles.size:
         return mesh

@@ -1,0 +1,81 @@
+"""A registered scan, and its file."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from mien.arrays import Floats, Integers
+from mien.errors import InputError
+from mien.io.archive import read_archive, write_archive
+from mien.io.meshes import write_mesh
+from mien.mesh.surface import Mesh
+
+SUFFIX = ".mien"
+_KIND = "registration"
+_TEXTS = ("source", "template", "base_mesh")
+_POINTS = ("vertices", "control_points", "landmarks")
+
+
+@dataclass(frozen=True)
+class Registration:
+    """The template, fitted to one scan. All points and distances are in the scan's own coordinates and units."""
+
+    source: str
+    template: str  # the hash of the tessellation; two results correspond only if theirs are the same
+    base_mesh: str  # the hash of the mesh that `control_points` belong to
+    vertices: Floats  # (v, 3)
+    triangles: Integers  # (t, 3)
+    control_points: Floats  # (n, 3)
+    landmarks: Floats  # (68, 3), in iBUG order
+    mirror: Integers  # (v,): the opposite vertex, or -1 if there is none
+    distances: Floats  # (v,), to the scan; NaN where the scan has no surface and the fit fills in
+    flipped: int  # triangles that the fit has turned over
+
+    @property
+    def coverage(self) -> float:
+        """The share of the vertices that lie on the scan."""
+        return float(np.isfinite(self.distances).mean())
+
+    @property
+    def distance(self) -> float:
+        """The mean distance to the scan of the vertices that lie on it."""
+        return float(np.nanmean(self.distances)) if self.coverage else np.nan
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write all of this as a `.mien` file, or the mesh alone in the format of another suffix."""
+        if Path(path).suffix.lower() != SUFFIX:
+            write_mesh(path, Mesh(self.vertices, self.triangles))
+            return
+        header = {"kind": _KIND, "flipped": self.flipped} | {name: getattr(self, name) for name in _TEXTS}
+        arrays = {name: getattr(self, name) for name in _POINTS}
+        arrays |= {"triangles": self.triangles.astype(np.int32), "mirror": self.mirror.astype(np.int32)}
+        write_archive(path, header, arrays | {"distances": self.distances.astype(np.float32)})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Registration":
+        """Read what `save` wrote as a `.mien` file."""
+        header, arrays = read_archive(path)
+        if header.get("kind") != _KIND:
+            raise InputError(path, "is a mien file, but not a registered scan.")
+        try:
+            loaded = cls(
+                **{name: str(header[name]) for name in _TEXTS},
+                **{name: arrays[name] for name in (*_POINTS, "triangles", "mirror", "distances")},
+                flipped=int(header["flipped"]),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(path, f"is a damaged registration ({error}).") from error
+        if not loaded._is_whole():
+            raise InputError(path, "is a damaged registration (its arrays do not belong together).")
+        return loaded
+
+    def _is_whole(self) -> bool:
+        tables = [self.triangles, *(getattr(self, name) for name in _POINTS)]
+        return (
+            all(table.shape[1:] == (3,) and table.size and np.isfinite(table).all() for table in tables)
+            and self.mirror.shape == self.distances.shape == self.vertices.shape[:1]
+            and self.triangles.dtype.kind == "i"
+            and 0 <= self.triangles.min() <= self.triangles.max() < len(self.vertices)
+        )

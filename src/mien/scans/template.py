@@ -1,0 +1,122 @@
+"""The subdivision surface that is fitted to every scan, and how faces vary on it.
+
+Lengths are millimetres on the average face: +x is the subject's left, +y up, +z out of the face.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from mien.arrays import Floats, Integers
+from mien.faces import IBUG_68, Layout
+from mien.io.archive import read_archive
+from mien.mesh.nearest import Places
+from mien.mesh.subdivision import subdivide
+from mien.mesh.surface import triangle_normals
+
+SHIPPED = Path(__file__).parents[1] / "data"
+_REGION_REACH = 9.0  # mm from a region's landmarks
+
+
+def fingerprint(*arrays: NDArray[Any]) -> str:
+    """Return a short hash of `arrays` that is the same on every machine."""
+    content = b"".join(np.ascontiguousarray(array, "<f4").tobytes() for array in arrays)
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """Where on the template the detector puts its landmarks, in a picture from the front."""
+
+    points: Integers  # (k,) of the detector's 478
+    vertices: Integers  # (k,) of the template's
+    offsets: Floats  # (k, 2): the landmark's mean x and y, less the vertex's
+    spreads: Floats  # (k, 2): their standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A base mesh on the average face, with the linear face model that serves as a prior."""
+
+    control_points: Floats  # (n, 3)
+    base_triangles: Integers
+    levels: int
+    mirror: Integers  # (v,): the opposite vertex; the first n serve the control points too
+    landmarks: Places  # the 68 of iBUG, among the vertices
+    identities: Floats  # (i, n, 3), for N(0, 1) weights
+    actions: Floats  # (a, 2, n, 3): the left and right side of each action, for weights from 0 to 1
+    shaded: Anchors  # for a scan drawn as bare shape
+    painted: Anchors  # for a scan drawn in its own colours
+
+    @cached_property
+    def _subdivision(self) -> tuple[sparse.csr_array, Integers]:
+        return subdivide(self.base_triangles, self.levels)
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """The map from control points to vertices."""
+        return self._subdivision[0]
+
+    @property
+    def triangles(self) -> Integers:
+        """The triangles of the subdivided surface."""
+        return self._subdivision[1]
+
+    @cached_property
+    def vertices(self) -> Floats:
+        """The subdivided average face."""
+        return np.asarray(self.matrix @ self.control_points)
+
+    @cached_property
+    def areas(self) -> Floats:
+        """Each vertex's share of the average face, in mm²."""
+        doubled = np.linalg.norm(triangle_normals(self.vertices, self.triangles), axis=1)
+        return np.bincount(self.triangles.ravel(), np.repeat(doubled / 6, 3))
+
+    @cached_property
+    def landmark_matrix(self) -> sparse.csr_array:
+        """The map from control points to the 68 landmarks."""
+        weights, corners = self.landmarks.weights.T, self.landmarks.corners.T
+        return sum(sparse.diags_array(w) @ self.matrix[c] for w, c in zip(weights, corners, strict=True))
+
+    @cached_property
+    def hash(self) -> str:
+        """What tells this tessellation from every other."""
+        return fingerprint(self.control_points, self.base_triangles, np.array([self.levels]))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The control points, as a layout of landmarks."""
+        size = len(self.control_points)
+        gaps = np.linalg.norm(self.control_points[:, None] - self.landmarks.of(self.vertices), axis=-1)
+        regions = {
+            name: tuple(np.flatnonzero(gaps[:, points].min(axis=1) < _REGION_REACH).tolist())
+            for name, points in IBUG_68.regions.items()
+        }
+        nearest = gaps.argmin(axis=0).tolist()
+        outlines = tuple(tuple(nearest[point] for point in outline) for outline in IBUG_68.outlines)
+        return Layout(f"scan-{self.hash}", size, regions, tuple(self.mirror[:size].tolist()), outlines)
+
+
+@cache
+def load_template(name: str = "default") -> Template:
+    """Return the shipped template `name`: "default", or "paper" for the paper's 169 points."""
+    header, stored = read_archive(SHIPPED / f"template-{name}.mien")
+    arrays = {key: a.astype(np.float64) if a.dtype.kind == "f" else a for key, a in stored.items()}
+
+    def part(prefix: str) -> dict[str, Any]:
+        return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+
+    return Template(
+        **{key: array for key, array in arrays.items() if "." not in key},
+        levels=header["levels"],
+        landmarks=Places(**part("landmarks.")),
+        shaded=Anchors(**part("shaded.")),
+        painted=Anchors(**part("painted.")),
+    )
