@@ -1,5 +1,6 @@
 """One face in one picture: running the mesh until its crop fits, and deciding whether to believe it."""
 
+import math
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +11,8 @@ import numpy as np
 from mien.arrays import Floats, Pixels
 from mien.detect.blaze import Detector, Reach
 from mien.detect.crop import Box, Crop, Picture, box_around, sample
-from mien.detect.mesh import SIDE, FaceMesh
+from mien.detect.early_layers import SIDE
+from mien.detect.mesh import FaceMesh
 
 SAME_PLACE = 0.25  # two crops nearer than this, as `Crop.distance` has it, hold one face
 
@@ -90,11 +92,11 @@ def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
 def _in_view(landmarks: Floats, picture: Picture) -> bool:
     """Whether the eyes, nose and mouth are in the picture. The mesh makes up what is not."""
     height, width = picture.shape[:2]
-    return all(0 <= x < width and 0 <= y < height for x, y, _ in landmarks[_FEATURES].tolist())
+    return all(0 <= x < width and 0 <= y < height for x, y, _ in landmarks.take(_FEATURES, 0).tolist())
 
 
 def _look(pixels: Pixels) -> Floats:
     part, size = _THUMBNAIL
-    look = cv2.resize(pixels[part], size, interpolation=cv2.INTER_AREA).astype(np.float32).ravel()
-    look -= look.mean()
-    return look / (np.linalg.norm(look) or 1)
+    shades = cv2.resize(pixels[part], size, interpolation=cv2.INTER_AREA).ravel()
+    look = shades - np.float32(shades.sum() / shades.size)
+    return np.asarray(look / np.float32(math.sqrt(look @ look) or 1))

@@ -1,17 +1,28 @@
 """Running a TensorFlow Lite network, or a part of one, on LiteRT."""
 
-import copy
 import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
-import flatbuffers
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
+import numpy as np
+from flatbuffers import flexbuffers
 
 from mien.arrays import Floats
+from mien.errors import MienError
 
+try:
+    from ai_edge_litert.interpreter import Interpreter
+    from ai_edge_litert.schema_py_generated import Model
+except ImportError as error:
+    raise MienError(
+        f"Finding faces needs ai-edge-litert, which has no release for Intel Macs ({error}). "
+        "Landmark files work without it."
+    ) from error
+
+_INPUTS, _OUTPUTS, _OPERATORS = 6, 8, 10  # where the schema puts these fields in a SubGraph's vtable
 
 _first_network = threading.Lock()
 
@@ -35,12 +46,12 @@ class Network:
 
 @contextmanager
 def _without_greeting() -> Iterator[None]:
-    """Hide the line that LiteRT's C code prints on standard error with its first network. It has no switch."""
+    """Hide the line that LiteRT prints on standard error with its first network. It has no switch."""
     if not _first_network.acquire(blocking=False):
         yield
         return
     standard_error = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:
+    with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
     try:
         yield
@@ -49,20 +60,46 @@ def _without_greeting() -> Iterator[None]:
         os.close(standard_error)
 
 
-def between(model, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
-    """Return the part of `model` that computes the tensors `outputs` from the tensors `inputs`."""
-    graph, part = copy.copy(model.subgraphs[0]), copy.copy(model)
-    wanted, steps = set(outputs), []
-    for step in reversed(graph.operators):
-        if wanted.difference(inputs).intersection(step.outputs):
-            steps.insert(0, copy.copy(step))
-            wanted.update(step.inputs)
-    kinds = sorted({step.opcodeIndex for step in steps})
-    for step in steps:
-        step.opcodeIndex = kinds.index(step.opcodeIndex)
-    graph.operators, graph.inputs, graph.outputs = steps, list(inputs), list(outputs)
-    part.subgraphs, part.operatorCodes = [graph], [model.operatorCodes[kind] for kind in kinds]
-    part.signatureDefs = part.metadata = None
-    builder = flatbuffers.Builder()
-    builder.Finish(part.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+class Graph:
+    """A network's file, from which to take parts. Operators and tensors go by their numbers in it."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._model = content, Model.GetRootAs(content)
+        self._graph = self._model.Subgraphs(0)
+
+    def options(self, operator: int) -> Any:
+        """Return a custom operator's settings."""
+        return flexbuffers.Loads(self._graph.Operators(operator).CustomOptionsAsNumpy().tobytes())
+
+    def weights(self, *operators: int) -> list[Floats]:
+        """Return the constants that `operators` take. Each comes from a DEQUANTIZE shortly before."""
+        step = self._graph.Operators
+        return [
+            self._halves(next(step(k) for k in range(operator, -1, -1) if step(k).Outputs(0) == tensor))
+            for operator in operators
+            for tensor in step(operator).InputsAsNumpy()[1:]
+        ]
+
+    def _halves(self, dequantize: Any) -> Floats:
+        tensor = self._graph.Tensors(dequantize.Inputs(0))
+        halves = self._model.Buffers(tensor.Buffer()).DataAsNumpy().view("<f2")
+        return np.asarray(halves.reshape(tensor.ShapeAsNumpy()), np.float32)
+
+    def part(self, operators: Sequence[int], inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
+        """Return a network that runs only `operators`.
+
+        A FlatBuffer's vector is a length and its items, and a reference is a distance forwards. Rewriting
+        three vectors takes a millisecond, where unpacking and packing the file would take a hundred.
+        """
+        words, table = (
+            np.frombuffer(self._content + bytes(-len(self._content) % 4), "<i4").copy(),
+            self._graph._tab,
+        )
+        first = table.Vector(table.Offset(_OPERATORS)) // 4
+        kept, places = first + np.array(operators), first + np.arange(len(operators))
+        words[first - 1], words[places] = len(kept), words[kept] + 4 * (kept - places)
+        for field, tensors in ((_INPUTS, inputs), (_OUTPUTS, outputs)):
+            reference = (table.Pos + table.Offset(field)) // 4
+            words[reference] = 4 * (len(words) - reference)
+            words = np.append(words, np.array([len(tensors), *tensors], "<i4"))
+        return words.tobytes()

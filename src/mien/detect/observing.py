@@ -11,11 +11,12 @@ from mien.arrays import Pixels
 from mien.detect.face import Face
 from mien.detect.following import Follower
 from mien.detect.identity import People
-from mien.detect.mesh import SIDE
+from mien.detect.early_layers import SIDE
 from mien.detect.search import Search
 from mien.detect.stretches import Shot, track
 from mien.errors import InputError, UsageError
 from mien.faces import MESH_478, NO_FACE, Observations
+from mien.io.cores import all_cores
 from mien.io.photo import read_photo, read_preview
 
 MAX_FACES = 10  # in one frame, unless the user asks for another number
@@ -52,7 +53,7 @@ def observe_video(
     """Yield the faces in the frames with `start <= time < end`. `threads` changes only the speed."""
     from mien.io.video.reading import read_frames
 
-    threads = threads or cores()
+    threads = threads or all_cores()
     shots = (Shot(*frame) for frame in read_frames(path, start, end, threads))
     return _observe(shots, _limit(max_faces), threads)
 
@@ -75,7 +76,7 @@ def observe_frames(
         if damage:
             raise damage
 
-    return _observe(shots(), _limit(max_faces), threads or cores())
+    return _observe(shots(), _limit(max_faces), threads or all_cores())
 
 
 class Tracker:
@@ -89,10 +90,6 @@ class Tracker:
         faces = self._people.identify(self._follower.step(_checked(rgb), time), time)
         self._count += 1
         return _observations([(self._count - 1, time, faces)])
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _observe(shots: Iterator[Shot], max_faces: int, threads: int) -> Iterator[Observations]:

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import av
 import cv2
@@ -15,6 +15,7 @@ _BT601 = 0.299, 0.114
 _LUMA_SHARES = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
 _PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(?:(\d+)le)?")
+_BILINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 class View(NamedTuple):
@@ -22,7 +23,7 @@ class View(NamedTuple):
 
     height: int
     width: int
-    to_stored: Floats  # 3×3, from a pixel as shown to the same point as fractions of the stored frame
+    to_stored: Floats  # 2×3, from a pixel as shown to the same point as fractions of the stored frame
 
     @classmethod
     def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> Self:
@@ -33,9 +34,9 @@ class View(NamedTuple):
             axes = np.eye(2) if abs(tagged[0, 0]) >= abs(tagged[0, 1]) else 1 - np.eye(2)
             turn = axes * np.where(tagged < 0, -1, 1)
         size = np.abs(turn.T) @ (round(frame.width * pixel_aspect), frame.height)
-        to_stored = np.eye(3)
-        to_stored[:2, :2] = turn / size
-        to_stored[:2, 2] = 0.5 - to_stored[:2, :2] @ (size - 1) / 2
+        to_stored = np.empty((2, 3))
+        to_stored[:, :2] = turn / size
+        to_stored[:, 2] = 0.5 - to_stored[:, :2] @ (size - 1) / 2
         return cls(int(size[1]), int(size[0]), to_stored)
 
 
@@ -47,23 +48,25 @@ class Planes:
         self._frame, self._view = frame, view
 
     def warp(self, placement: Floats, width: int, height: int, border: int) -> Pixels:
-        """Return an RGB picture whose pixel (x, y) shows this frame's point `placement @ (x, y, 1)`."""
+        """Return an RGB picture whose pixel (x, y) shows this frame's point `placement @ (x, y, 1)`.
+
+        `border` is OpenCV's: beyond the frame, the picture is black or repeats the edge.
+        """
         if not _PLANAR_YUV.fullmatch(self._frame.format.name):
             self._frame = self._frame.reformat(
                 format="yuv444p", dst_color_range=_FULL_RANGE, dst_colorspace="ITU601", threads=1
             )
         frame = self._frame
         kind, black, to_rgb = _coding(frame.format.name, frame.colorspace, frame.color_range)
-        linear = self._view.to_stored[:2, :2] @ placement
-        linear[:, 2] += self._view.to_stored[:2, 2]
+        fractions = self._view.to_stored[:, :2] @ placement
+        fractions[:, 2] += self._view.to_stored[:, 2]
         channels = []
         for plane, level in zip(frame.planes, black, strict=False):  # alpha is left out
-            strides = plane.line_size, kind.itemsize
-            stored = np.ndarray((plane.height, plane.width), kind, plane, 0, strides)
-            to_plane = linear * ((plane.width,), (plane.height,)) - (0, 0, 0.5)
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, flags, border, level))
-        return cv2.transform(cv2.merge(channels), to_rgb).astype(np.uint8, copy=False)
+            stored = np.ndarray((plane.height, plane.width), kind, plane, 0, (plane.line_size, kind.itemsize))
+            to_plane = fractions * ((plane.width,), (plane.height,)) - (0, 0, 0.5)
+            channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, _BILINEAR, border, level))
+        rgb = cv2.transform(cv2.merge(channels), to_rgb)
+        return np.asarray(rgb if kind.itemsize == 1 else rgb.clip(max=255), np.uint8)
 
     def rgb(self) -> Pixels:
         """Return the whole frame."""
@@ -71,10 +74,10 @@ class Planes:
 
 
 @cache
-def _coding(name, colour_space, colour_range):
-    bits = int(_PLANAR_YUV.fullmatch(name)[1] or 8)
-    step = 2 ** (bits - 8)
-    full = colour_range == _FULL_RANGE or name.startswith("yuvj")
+def _coding(name: str, colour_space: int, colour_range: int) -> tuple[np.dtype[Any], list[int], Floats]:
+    """Return a sample's type, the three samples of black, and the 3×4 map from samples to RGB."""
+    bits = int(_PLANAR_YUV.findall(name)[0] or 8)
+    full, step = colour_range == _FULL_RANGE or name.startswith("yuvj"), 2 ** (bits - 8)
     black = np.array([0 if full else 16, 128, 128]) * step
     gain = 255 / np.array([255, 255, 255] if full else [219, 224, 224]) / step
     red, blue = _LUMA_SHARES.get(colour_space, _BT601)

@@ -5,6 +5,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Generator, Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from mien.io.video.planes import Planes, View
 
 _LENGTH_SLACK = 0.25  # seconds by which a whole file may fall short of the length that its header gives
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE; 0 is unknown
+_PIXELS_A_FACE = (
+    1_000_000  # decode in the time that one face takes; this sets decoding's share of the threads
+)
 _MAX_STRETCH = 4  # of a pixel's width over its height, or the reverse; a tag beyond that is a mistake
 
 
@@ -74,6 +78,16 @@ def duration(path: str | os.PathLike[str]) -> float | None:
         return None
 
 
+def frame_rate(path: str | os.PathLike[str]) -> Fraction:
+    """Return the nominal frames a second."""
+    with open_video(path) as container:
+        return _rate(video_stream(container))
+
+
+def _rate(stream: av.VideoStream) -> Fraction:
+    return stream.guessed_rate or Fraction(25)
+
+
 def read_frames(
     path: str | os.PathLike[str], start: float | None = None, end: float | None = None, threads: int = 1
 ) -> Generator[Frame]:
@@ -91,10 +105,12 @@ class _Decoder:
     def __init__(self, container: InputContainer, threads: int) -> None:
         self.damage: str | None = None
         self._container, self._stream = container, video_stream(container)
-        self._stream.thread_type, self._stream.thread_count = "AUTO", threads
+        pixels = self._stream.width * self._stream.height
+        self._stream.thread_type = "AUTO"
+        self._stream.thread_count = max(math.ceil(threads * pixels / (pixels + _PIXELS_A_FACE)), 1)
         self._origin = (container.start_time or 0) / av.time_base
         self._tick = self._stream.time_base.as_integer_ratio()
-        self._period = 1 / float(self._stream.guessed_rate or 25)
+        self._period = 1 / float(_rate(self._stream))
         self._time = -self._period  # of the last frame
         self._stamps: list[int] = []  # the timestamps of the frames on the way to an excerpt
 

@@ -1,21 +1,43 @@
 """Writing H.264 video, with each frame at its own time."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
 
 import av
 import numpy as np
+from av.container import InputContainer, OutputContainer
+from av.video.reformatter import VideoReformatter
 
 from mien.arrays import Pixels
 from mien.errors import UsageError
 from mien.io.atomic import whole_file
+from mien.io.video.reading import open_video
+
+Packet: TypeAlias = "av.Packet[Any]"
 
 SUFFIXES = (".mp4", ".mov", ".mkv")
 
 _TICKS = 120_000  # a second; the usual frame rates, NTSC's too, fall on whole ticks
 _BT709, _LIMITED_RANGE = 1, 1
+_SOUND_CODECS = (
+    "aac",
+    "mp3",
+    "ac3",
+    "pcm_s16le",
+    "pcm_s24le",
+    "pcm_s16be",
+)  # all three containers hold these
+
+
+class Sound(NamedTuple):
+    """A video whose sound is to be copied, from `start` seconds on."""
+
+    path: str | os.PathLike[str]
+    start: float = 0.0
 
 
 def write_video(
@@ -24,6 +46,7 @@ def write_video(
     fps: float | Fraction = 30,
     crf: int = 20,
     preset: str = "veryfast",
+    sound: Sound | None = None,
 ) -> None:
     """Write `(seconds, rgb)` frames of one size, whole or not at all.
 
@@ -31,31 +54,65 @@ def write_video(
     """
     if Path(path).suffix.lower() not in SUFFIXES:
         raise UsageError(f"{path}: a video is written as {', '.join(SUFFIXES)}.")
-    with whole_file(path) as draft, av.open(f"file:{draft.absolute()}", "w") as container:
+    with ExitStack() as stack:
+        draft = stack.enter_context(whole_file(path))
+        container = stack.enter_context(av.open(f"file:{draft.absolute()}", "w"))
         options = {"crf": str(crf), "preset": preset}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
-        codec = stream.codec_context
-        codec.time_base = stream.time_base = Fraction(1, _TICKS)
-        codec.colorspace, codec.color_range, codec.thread_type = _BT709, _LIMITED_RANGE, "AUTO"
-        codec.max_b_frames = 0  # with them, MP4 gives a video of uneven frame times the wrong length
-        converter, stamp = av.video.reformatter.VideoReformatter(), -1
+        track = (
+            _sound_track(stack.enter_context(open_video(sound.path)), sound.start, container)
+            if sound
+            else iter(())
+        )
+        due = next(track, None)
+        for packet in _encoded(frames, stream):
+            packet.duration = round(_TICKS / fps)
+            end = _seconds(packet) + 1 / fps
+            container.mux(packet)
+            while due is not None and _seconds(due) < end:
+                container.mux(due)
+                due = next(track, None)
 
-        def store(frame: av.VideoFrame | None) -> None:
-            for packet in stream.encode(frame):
-                packet.duration = round(_TICKS / fps)
-                container.mux(packet)
 
-        for time, rgb in frames:
-            frame = av.VideoFrame.from_ndarray(_even(rgb), format="rgb24")
-            if stamp < 0:
-                stream.width, stream.height = frame.width, frame.height
-            frame = converter.reformat(
-                frame, format="yuv420p", dst_colorspace="ITU709", dst_color_range=_LIMITED_RANGE
-            )
-            frame.pts = stamp = max(round(time * _TICKS), stamp + 1)
-            frame.time_base = codec.time_base
-            store(frame)
-        store(None)
+def _encoded(frames: Iterable[tuple[float, Pixels]], stream: av.VideoStream) -> Iterator[Packet]:
+    codec, converter, stamp = stream.codec_context, VideoReformatter(), -1
+    codec.time_base = stream.time_base = Fraction(1, _TICKS)
+    codec.colorspace, codec.color_range, codec.thread_type = _BT709, _LIMITED_RANGE, "AUTO"
+    codec.max_b_frames = 0  # with them, MP4 gives a video of uneven frame times the wrong length
+    for time, rgb in frames:
+        frame = av.VideoFrame.from_ndarray(_even(rgb), format="rgb24")
+        if stamp < 0:
+            stream.width, stream.height = frame.width, frame.height
+        frame = converter.reformat(
+            frame, format="yuv420p", dst_colorspace="ITU709", dst_color_range=_LIMITED_RANGE
+        )
+        frame.pts = stamp = max(round(time * _TICKS), stamp + 1)
+        frame.time_base = codec.time_base
+        yield from stream.encode(frame)
+    yield from stream.encode(None)
+
+
+def _sound_track(source: InputContainer, start: float, target: OutputContainer) -> Iterator[Packet]:
+    """Yield the packets of the first sound stream, on the target's clock. Some codecs cannot be copied."""
+    stream = next(iter(source.streams.audio), None)
+    if (
+        stream is None
+        or stream.codec_context is None
+        or stream.codec_context.codec.canonical_name not in _SOUND_CODECS
+    ):
+        return
+    copy, last = target.add_stream_from_template(stream), -1
+    shift = round((start + (source.start_time or 0) / av.time_base) / (stream.time_base or 1))
+    with suppress(av.FFmpegError):  # the sound ends where a damaged file does
+        for packet in source.demux(stream):
+            if packet.pts is not None and packet.pts - shift > last:
+                packet.pts = packet.dts = last = packet.pts - shift
+                packet.stream = copy
+                yield packet
+
+
+def _seconds(packet: Packet) -> float:
+    return float((packet.pts or 0) * packet.time_base)
 
 
 def _even(rgb: Pixels) -> Pixels:

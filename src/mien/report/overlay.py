@@ -1,0 +1,160 @@
+"""A video with its landmarks and readings drawn on it."""
+
+import itertools
+import math
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from mien.arrays import Floats, Pixels
+from mien.errors import InputError
+from mien.faces import MESH_478
+from mien.faces.facs import ACTION_UNITS, MAX_INTENSITY, POSE, PRESENT
+from mien.io.cores import all_cores
+from mien.io.video.reading import frame_rate, read_frames
+from mien.io.video.writing import Sound, write_video
+
+_WHITE, _GREY, _GREEN, _AMBER = (255, 255, 255), (175, 175, 175), (110, 235, 190), (255, 190, 80)
+_LINES_A_PICTURE = 24  # of text, down its shorter side
+_SMALLEST_LINE = 11  # pixels
+_PANEL_WIDTH = 10.5  # lines
+_UNITS_SHOWN = 6
+_SUBPIXEL_BITS = 4
+_TIME_SLACK = 1e-3  # seconds
+_OUTLINES = [np.array(outline) for outline in MESH_478.outlines]
+
+
+class _Row(NamedTuple):
+    frame: int
+    cells: dict[str, Any]
+    landmarks: Floats  # (478, 2)
+
+
+class _Line(NamedTuple):
+    text: str
+    colour: tuple[int, int, int] = _WHITE
+    bar: float = 0.0  # the share of the panel's width that is filled behind the text
+
+
+def write_overlay(
+    video: str | os.PathLike[str], tables: Iterable[Any], output: str | os.PathLike[str]
+) -> None:
+    """Write the frames of `video` that `tables` cover, at their own times and with their sound.
+
+    `tables` are DataFrames of that video's consecutive rows, with landmarks. An excerpt starts at 0 s.
+    """
+    rows = _rows(tables)
+    first = next(rows, None)
+    if first is None:
+        raise InputError(video, "none of its frames could be read, so there is nothing to draw on.")
+    start = first.cells["time"] if first.frame else 0.0
+    frames = _drawn(video, itertools.chain([first], rows), start)
+    write_video(output, frames, frame_rate(video), sound=Sound(video, start))
+
+
+def _rows(tables: Iterable[Any]) -> Iterator[_Row]:
+    points = [f"{axis}_{point}" for point in range(MESH_478.size) for axis in "xy"]
+    for table in tables:
+        table = table[table["status"] != "error"]
+        landmarks = table[points].to_numpy(np.float32).reshape(len(table), MESH_478.size, 2)
+        names = [name for name in table.columns if not name.startswith(("x_", "y_", "z_"))]
+        for cells, face in zip(table[names].to_dict("records"), landmarks, strict=True):
+            yield _Row(int(cells["frame"]), cells, face)
+
+
+def _drawn(
+    video: str | os.PathLike[str], rows: Iterator[_Row], start: float
+) -> Iterator[tuple[float, Pixels]]:
+    frames = read_frames(video, start - _TIME_SLACK if start else None, threads=all_cores())
+    with suppress(InputError):  # damage has its row in the table; what did decode is still worth seeing
+        for number, faces in itertools.groupby(rows, lambda row: row.frame):
+            frame = next((frame for frame in frames if frame.number >= number), None)
+            if frame is None:
+                return
+            rgb = frame.picture.rgb()
+            _draw(rgb, [row for row in faces if row.cells["status"] != "no_face"], f"{frame.time:.2f} s")
+            yield frame.time - start, rgb
+
+
+def _draw(rgb: Pixels, faces: list[_Row], clock: str) -> None:
+    line = max(min(rgb.shape[:2]) / _LINES_A_PICTURE / len(faces or [0]) ** 0.25, _SMALLEST_LINE)
+    for _, cells, landmarks in faces:
+        fixed = np.rint(landmarks * 2**_SUBPIXEL_BITS).astype(np.int32)
+        colour, width = (
+            _GREEN if cells["status"] == "ok" else _AMBER,
+            max(round(cells["box_height"] / 300), 1),
+        )
+        cv2.polylines(
+            rgb, [fixed[points] for points in _OUTLINES], False, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS
+        )
+    for _, cells, _ in faces:
+        lines = _readings(cells)
+        _panel(rgb, lines, *_beside(cells, [row.cells for row in faces], line, rgb), line)
+    _panel(rgb, [_Line(clock if faces else f"{clock}   no face", _GREY)], 0, len(rgb), line)
+
+
+def _readings(cells: dict[str, Any]) -> list[_Line]:
+    name = f"face {int(cells['face'])}"
+    if cells["status"] != "ok":
+        return [_Line(f"{name}   out of range", _AMBER)]
+    probability = cells[f"p_{cells['expression']}"]
+    lines = [_Line(f"{name}   {cells['expression']} {probability:.0%}", _WHITE, probability)]
+    if all(math.isfinite(cells.get(angle, math.nan)) for angle in POSE):
+        lines.append(_Line("  ".join(f"{angle} {round(cells[angle])}" for angle in POSE), _GREY))
+    present = [unit for unit in ACTION_UNITS if cells.get(unit, 0) >= PRESENT]
+    strongest = sorted(sorted(present, key=lambda unit: -cells[unit])[:_UNITS_SHOWN])
+    return lines + [
+        _Line(f"{unit} {ACTION_UNITS[unit]}", _WHITE, cells[unit] / MAX_INTENSITY) for unit in strongest
+    ]
+
+
+def _beside(
+    face: dict[str, Any], faces: list[dict[str, Any]], line: float, rgb: Pixels
+) -> tuple[float, float]:
+    """Return the corner of a panel that covers no face: to the left, or to the right, or else below."""
+    width, height = _PANEL_WIDTH * line, (2 + _UNITS_SHOWN) * line
+    left, top = face["box_x"], face["box_y"]
+    for x in (left - line - width, left + face["box_width"] + line):
+        covers = (
+            -other["box_width"] < other["box_x"] - x < width
+            and -other["box_height"] < other["box_y"] - top < height
+            for other in faces
+        )
+        if 0 <= x <= rgb.shape[1] - width and not any(covers):
+            return x, top
+    return left + (face["box_width"] - width) / 2, top + face["box_height"] + line / 2
+
+
+def _panel(rgb: Pixels, lines: list[_Line], x: float, y: float, line: float) -> None:
+    step, width = round(line), round(_PANEL_WIDTH * line)
+    left, top = (
+        max(min(round(x), rgb.shape[1] - width), 0),
+        max(min(round(y), len(rgb) - step * len(lines)), 0),
+    )
+    for number, (text, colour, bar) in enumerate(lines):
+        strip = rgb[top + number * step : top + (number + 1) * step, left : left + width]
+        if strip.size:
+            strip >>= 2
+            strip[1:, : round(bar * width)] += np.array(_GREEN, np.uint8) // 3
+            origin = step // 4, round(0.75 * step)
+            cv2.putText(
+                strip,
+                _plain(text),
+                origin,
+                cv2.FONT_HERSHEY_SIMPLEX,
+                line / 40,
+                colour,
+                1 + step // 36,
+                cv2.LINE_AA,
+            )
+
+
+def _plain(text: str) -> str:
+    """Return `text` in ASCII, which is all that OpenCV's font is sure to have."""
+    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return "".join(letters).encode("ascii", "replace").decode()
