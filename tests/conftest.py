@@ -8,6 +8,14 @@ settings.register_profile("mien", derandomize=True, deadline=None, max_examples=
 settings.load_profile("mien")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def landmark_cache(tmp_path_factory):
+    """Keep the tests' detected landmarks out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MIEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def missing():
     """Skip a test for want of something. In CI, where nothing may be missing, fail it."""
