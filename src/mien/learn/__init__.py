@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mien.learn.bilinear import AsymmetricBilinear as AsymmetricBilinear
+    from mien.learn.bilinear import SymmetricBilinear as SymmetricBilinear
+    from mien.learn.bilinear_classifier import BilinearClassifier as BilinearClassifier
     from mien.learn.embedding import GrassmannLLE as GrassmannLLE
     from mien.learn.kernel import GrassmannSVC as GrassmannSVC
     from mien.learn.kernel import KernelLDA as KernelLDA
@@ -16,6 +19,9 @@ if TYPE_CHECKING:
 
 # Each is imported on first use, since scikit-learn takes a second to load and analysis does not need it.
 _HOMES = {
+    "AsymmetricBilinear": "bilinear",
+    "BilinearClassifier": "bilinear_classifier",
+    "SymmetricBilinear": "bilinear",
     "DTWTemplates": "templates",
     "GaussianTemplates": "templates",
     "GrassmannLDA": "tangent",
