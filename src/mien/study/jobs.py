@@ -9,6 +9,7 @@ from mien.faces import Observations
 from mien.io.manifest import Recording
 from mien.sources import Kind, kind_of, observe
 from mien.study.progress import Meter
+from mien.study.threads import read_ahead
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,11 @@ class Job:
 
     def _stream(self, recording: Recording) -> Stream:
         meter = Meter(recording, self.file)
+        parts = observe(recording, self.max_faces, self.threads)
+        if self.threads > 1 and kind_of(recording.path) is Kind.LANDMARKS:
+            parts = read_ahead(parts)
         try:
-            for part in observe(recording, self.max_faces, self.threads):
+            for part in parts:
                 meter.reached(part.times[-1])
                 yield part
         except InputError as error:

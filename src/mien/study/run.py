@@ -56,7 +56,7 @@ class Run:
         tell: Callable[[str], None],
     ) -> None:
         check_reading(settings.neutral, settings.baseline, settings.smooth, settings.max_faces)
-        cores(settings.jobs)
+        self._cores = cores(settings.jobs)
         if settings.resume and outputs.table is None:
             raise UsageError("resuming needs an output, since the unfinished work is kept beside it.")
         self._settings, self._outputs, self._tell = settings, outputs, tell
@@ -161,11 +161,11 @@ class Run:
 
     def _scored(self, recording: Recording) -> Iterator[Rows]:
         spool = self._work.spool(recording)
-        error = spool.error
+        error, smooth = spool.error, self._settings.smooth
         try:
             if spool.rows:
                 model, neutrals = self._encoding.model_for(spool.layout), self._baselines.of(recording, spool)
-                yield from score_spool(recording, spool, model, neutrals, self._schema, self._settings.smooth)
+                yield from score_spool(recording, spool, model, neutrals, self._schema, smooth, self._cores)
         except MienError as problem:
             error = str(problem)
         if error:

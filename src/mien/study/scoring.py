@@ -13,7 +13,9 @@ from mien.study import smoothing
 from mien.study.baseline import Neutral
 from mien.study.rows import FACELESS, NOTHING, OK, OUT_OF_RANGE, Rows, Schema
 from mien.study.spool import BLOCK_ROWS, Records, Spool
+from mien.study.threads import map_ahead
 
+_MOST_THREADS = 4  # more would only wait for the writer
 _MARGIN_ROWS = 64  # the first guess at how many rows beyond a block its smoothing needs
 
 
@@ -49,14 +51,18 @@ def score_spool(
     neutrals: Mapping[int, Neutral],
     schema: Schema,
     smooth: float,
+    threads: int,
 ) -> Iterator[Rows]:
     """Yield a recording's finished rows, a block at a time."""
     step = spool.rows if model.reads_clips else BLOCK_ROWS
-    for start in range(0, spool.rows, step):
+
+    def block(start: int) -> Rows:
         records, before = _with_margins(spool, start, start + step, smoothing.reach(smooth))
         rows = score(recording, records, model, neutrals, schema)
         _settle(rows, spool, schema, smooth)
-        yield rows[before : before + step]
+        return rows[before : before + step]
+
+    return map_ahead(block, range(0, spool.rows, step), min(threads, _MOST_THREADS))
 
 
 def _with_margins(spool: Spool, start: int, stop: int, seconds: float) -> tuple[Records, int]:

@@ -1,0 +1,57 @@
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mien
+from mien.io.photo import read_photo
+from mien.io.video.reading import read_frames
+
+
+@pytest.fixture(scope="module")
+def frames():
+    """The demo's first 4.5 seconds: a blink at 1 s, and a smile from 3.4 s."""
+    return [
+        (frame.picture.rgb(), frame.time) for frame in read_frames(files("mien") / "data/demo.mp4", 0, 4.5)
+    ]
+
+
+def stream(frames, **options):
+    analyzer = mien.Analyzer(**options)
+    return pd.concat([analyzer.push(*frame) for frame in frames], ignore_index=True)
+
+
+def test_live_frames_give_the_table(frames, data):
+    table = stream(frames)
+    assert list(table.columns) == list(mien.analyze(data / "formats/takeo.pts").columns)
+    assert table.frame.tolist() == list(range(len(frames)))
+    assert table.baseline.iloc[[0, -1]].tolist() == ["population", "estimated"]
+    assert table.AU45[table.time.between(0.8, 1.3)].max() > 1
+    assert set(table.expression[table.time > 4]) == {"happiness"}
+
+
+def test_smoothing_is_a_mean_of_the_past(frames):
+    step = frames[1][1]
+    raw, smooth = (stream(frames[:20], smooth=seconds) for seconds in (0, 3 * step))
+    assert smooth.yaw[3:].to_numpy() == pytest.approx(raw.yaw.rolling(3).mean()[3:], abs=1e-3)
+    assert smooth.AU43.equals(raw.AU43)
+
+
+def test_a_neutral_goes_to_one_face_only(data):
+    photos = data / "london/photos"
+    analyzer = mien.Analyzer(photos / "001_neutral_front.jpg", landmarks=True)
+    subject, other = (read_photo(photos / f"{name}_smiling_front.jpg") for name in ("001", "004"))
+    for frame in range(40):
+        rows = analyzer.push(np.hstack([subject, other * (frame > 0)]), frame / 30)
+    assert rows.baseline[0] == "given" != rows.baseline[1]
+    assert rows.x_1[0] < subject.shape[1] < rows.x_1[1]
+
+
+def test_no_face_and_wrong_input():
+    analyzer, blank = mien.Analyzer(), np.zeros((90, 120, 3), np.uint8)
+    assert analyzer.push(blank, 1).status.tolist() == ["no_face"]
+    for rgb, time in [(blank, 0.5), (blank, np.nan), (blank / 255, 2)]:
+        with pytest.raises(mien.UsageError):
+            analyzer.push(rgb, time)
+    assert analyzer.push(blank, 1.5).frame.tolist() == [1]
