@@ -14,6 +14,7 @@ from benchmarks.timing import race
 from mien import geometry
 
 CALLS = 300  # of a function on one shape, to a timing
+HEADER = f"{'Work':44}{'mien, ms':>12}{'peer, ms':>12}  {'fastest peer':13}{'ratio':>7} target"
 
 
 def shapes(count: int, m: int, k: int, seed: int) -> np.ndarray:
@@ -95,6 +96,11 @@ def batches(count: int, m: int, k: int, log_target: int) -> None:
         rivals = {peer: partial(function, *arguments) for peer, function in peers.items()}
         work = f"{name}, {len(arguments[0]):,} of G({m},{k})"
         compare(work, target, partial(getattr(geometry, name), *arguments), rivals)
+    warping(a, b)
+
+
+def warping(a: np.ndarray, b: np.ndarray) -> None:
+    _, m, k = a.shape
     for frames, calls in [(50, 30), (500, 1)]:
         flat = [points[:frames].reshape(frames, -1) for points in (a, b)]
         peers = {"dtaidistance": partial(dtw_ndim.distance_fast, *flat)}
@@ -116,14 +122,14 @@ def single_calls(m: int, k: int) -> None:
         ("exp", (a, tangent), manifold.exp),
         ("distance", (a, b), manifold.dist),
         ("geodesic", (a, b, 0.5), lambda a, b, t: manifold.exp(a, t * manifold.log(a, b))),
-        ("transport", (tangent, a, b), lambda t, a, b: manifold.transport(a, b, t)),
+        ("transport", (tangent, a, b), lambda t, a, b: manifold.transport(a, b, t)),  # it only projects
     ]:
         ours, peers = partial(getattr(geometry, name), *arguments), {"pymanopt": partial(peer, *arguments)}
         compare(f"{name}, one of G({m},{k})", 2, ours, peers, 9, CALLS)
 
 
 def main() -> None:
-    print(f"{'Work':44}{'mien, ms':>12}{'peer, ms':>12}  {'fastest peer':13}{'ratio':>7} target")
+    print(HEADER)
     batches(100_000, 68, 2, log_target=40)
     batches(10_000, 478, 3, log_target=2)
     single_calls(68, 2)

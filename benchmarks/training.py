@@ -44,9 +44,8 @@ def views(folder: Path) -> None:
 
 
 def report(name: str, accuracy: float, bounds: tuple[float, float], count: int, target: str) -> None:
-    print(
-        f"{name:52}{accuracy:.3f} ({bounds[0]:.3f} to {bounds[1]:.3f}, n = {count})  {target and 'target '}{target}"
-    )
+    goal = f"target {target}" if target else ""
+    print(f"{name:52}{accuracy:.3f} ({bounds[0]:.3f} to {bounds[1]:.3f}, n = {count})  {goal}")
 
 
 if __name__ == "__main__":

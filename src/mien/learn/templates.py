@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
-from sklearn.covariance import shrunk_covariance
 
 from mien.arrays import Floats, Integers
 from mien.faces import layout_for
@@ -30,8 +29,8 @@ class GaussianTemplates(LikelihoodClassifier, ShapeEstimator):
     def __init__(
         self,
         regions: Mapping[str, Sequence[int]] | Sequence[str] | None = None,
-        pooling: float = 0.7,
-        shrinkage: float = 0.1,
+        pooling: float = 0.9,
+        shrinkage: float = 0.03,
         space: str = "grassmann",
     ) -> None:
         self.regions = regions
@@ -79,10 +78,11 @@ class GaussianTemplates(LikelihoodClassifier, ShapeEstimator):
 
     def _whitening(self, own: Floats, everyone: Floats) -> Floats:
         """Return the inverse of the Cholesky factor of one class's covariance in one region."""
-        covariance = (1 - self.pooling) * own.T @ own / len(own) + self.pooling * everyone.T @ everyone / len(
-            everyone
-        )
-        covariance = shrunk_covariance(covariance, self.shrinkage) + _LEAST_VARIANCE * np.eye(len(covariance))
+        pooled = everyone.T @ everyone / len(everyone)
+        covariance = (1 - self.pooling) * own.T @ own / len(own) + self.pooling * pooled
+        # All classes share one sphere, or the least varied would win along every still direction.
+        sphere = np.eye(len(pooled)) * (pooled.diagonal().mean() + _LEAST_VARIANCE)
+        covariance = (1 - self.shrinkage) * covariance + self.shrinkage * sphere
         return np.linalg.inv(np.linalg.cholesky(covariance))
 
 

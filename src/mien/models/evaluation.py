@@ -1,7 +1,6 @@
 """How well a user's labels can be learned: cross-validation by subject."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from os import PathLike
@@ -16,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from mien.arrays import Flags, Integers
 from mien.errors import UsageError
 from mien.io.atomic import whole_file
+from mien.io.cores import all_cores
 from mien.models.trained.dataset import Dataset, OnSkip, Progress, labelled_recordings, read_dataset
 from mien.models.trained.fitting import fit
 from mien.models.trained.members import check_method
@@ -117,14 +117,11 @@ def _predictions(dataset: Dataset, method: str, folds: Integers, progress: Progr
         return np.asarray(np.array(model.labels)[probabilities.argmax(axis=1)])
 
     predicted, names = np.empty_like(dataset.labels), np.unique(folds)
-    pool = ThreadPoolExecutor(os.cpu_count())
-    with small_classes_allowed(), threadpool_limits(1):  # the matrices are small, so folds share cores better
-        try:
-            for done, (fold, labels) in enumerate(zip(names, pool.map(predict, names), strict=True), 1):
-                predicted[folds == fold] = labels
-                progress(_READING_SHARE + (1 - _READING_SHARE) * done / len(names))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    # The matrices are small, so the cores are better spent on folds.
+    with small_classes_allowed(), threadpool_limits(1), ThreadPoolExecutor(all_cores()) as pool:
+        for done, (fold, labels) in enumerate(zip(names, pool.map(predict, names), strict=True), 1):
+            predicted[folds == fold] = labels
+            progress(_READING_SHARE + (1 - _READING_SHARE) * done / len(names))
     return predicted
 
 

@@ -44,6 +44,12 @@ class Coder:
         """How many numbers of a code are landmarks."""
         return len(self.points) * self.dimensions
 
+    @property
+    def regions(self) -> dict[str, list[int]]:
+        """The layout's regions among the chosen landmarks, or else the whole face."""
+        regions = self.layout.regions or {"face": tuple(self.points)}
+        return {name: np.flatnonzero(np.isin(self.points, own)).tolist() for name, own in regions.items()}
+
     def encode(self, landmarks: Floats) -> Floats:
         """Return the codes of (n, m, k) landmarks. Either part is NaN where it cannot be measured."""
         if landmarks.shape[-1] < self.dimensions:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from mien.arrays import Floats, Integers
 from mien.errors import InputError
 from mien.io.atomic import protect_inputs
+from mien.io.cores import all_cores
 from mien.io.manifest import Recording, read_manifest
 from mien.models.trained.coding import Coder
 from mien.models.trained.examples import Evidence, Examples
@@ -23,6 +24,7 @@ from mien.models.trained.model import neutral_of
 
 Progress = Callable[[float], None]  # is told the share of the work that is done
 OnSkip = Callable[[InputError], None]  # is told of each row that is left out, and why
+Codes = dict[Recording, Floats | InputError]  # of each frame, or why there are none
 
 _NEARLY_ALL = 0.9  # of the rows; the rest are left out rather than all be treated as the least of them
 
@@ -98,9 +100,6 @@ def read_dataset(
     )
 
 
-Codes = dict[Recording, Floats | InputError]
-
-
 def _check_classes(manifest: Path, recordings: Sequence[Recording], among: str) -> None:
     subjects = defaultdict(set)
     for recording in recordings:
@@ -115,32 +114,29 @@ def _check_classes(manifest: Path, recordings: Sequence[Recording], among: str) 
 
 def _encode_all(recordings: Sequence[Recording], progress: Progress) -> tuple[Coder | None, Codes]:
     """Read each file once, on all cores. The coder is None if no file has a face."""
-    files, coder_for = defaultdict(list), cache(Coder.of)
+    files: dict[Path, list[Recording]] = defaultdict(list)
+    coder_for = cache(Coder.of)
     for recording in recordings:
         files[recording.path].append(recording)
 
-    def encode(excerpts: list[Recording]) -> list[tuple[Coder, Floats] | InputError]:
-        return [
-            face
-            if isinstance(face, InputError)
-            else (coder := coder_for(face[0], face[1].shape[2]), coder.encode(face[1]))
-            for face in faces_of(excerpts, threads=1)
-        ]
+    coders: dict[Recording, Coder] = {}
+
+    def encode(excerpts: list[Recording]) -> Codes:
+        codes: Codes = {}
+        for recording, face in zip(excerpts, faces_of(excerpts), strict=True):
+            if isinstance(face, InputError):
+                codes[recording] = face
+            else:
+                coders[recording] = coder_for(face.layout, face.landmarks.shape[2])
+                codes[recording] = coders[recording].encode(face.landmarks)
+        return codes
 
     codes: Codes = {}
-    coders: dict[Recording, Coder] = {}
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        for excerpts, results in zip(files.values(), pool.map(encode, files.values()), strict=True):
-            for recording, result in zip(excerpts, results, strict=True):
-                if isinstance(result, InputError):
-                    codes[recording] = result
-                else:
-                    coders[recording], codes[recording] = result
+    with ThreadPoolExecutor(all_cores()) as pool:
+        for part in pool.map(encode, files.values()):
+            codes |= part
             progress(len(codes) / len(recordings))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return _common_coder(coders), codes
+    return _common_coder({r: coders[r] for r in codes if r in coders}), codes
 
 
 def _common_coder(coders: dict[Recording, Coder]) -> Coder | None:

@@ -5,6 +5,7 @@ A saved model names its features, so a released one must never change what it co
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from mien import geometry
 from mien.arrays import Floats
 from mien.learn.base import evenly
-from mien.learn.spaces import GRASSMANN, centred
+from mien.learn.spaces import GRASSMANN, PROCRUSTES, centred
 from mien.models.trained.coding import Coder
 from mien.models.trained.examples import Evidence, Examples, opening
 
@@ -37,12 +38,13 @@ class Reference:
     @classmethod
     def of(cls, coder: Coder, examples: Examples) -> Self:
         faces = evenly(examples.apexes if examples.neutrals is None else examples.neutrals, _SAMPLE)
-        seen, lifted = (GRASSMANN.centre(coder.shapes(faces, lift)) for lift in (False, True))
+        seen, lifted = (PROCRUSTES.centre(coder.shapes(faces, lift)) for lift in (False, True))
         if examples.clips is None:
             return cls(seen, lifted, np.empty((lifted.size, 0)))
         rows = evenly(np.arange(len(examples)), _SAMPLE // _FRAMES_PER_CLIP)
         clips = [coder.shapes(evenly(examples.clips[row], _FRAMES_PER_CLIP), lifted=True) for row in rows]
-        velocities = np.concatenate([GRASSMANN.movement(clip[0], clip, lifted) for clip in clips])
+        face = geometry.from_landmarks(lifted)
+        velocities = np.concatenate([GRASSMANN.movement(clip[0], clip, face) for clip in clips])
         vectors = velocities.reshape(len(velocities), -1)
         return cls(seen, lifted, np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_MOVEMENTS].copy())
 
@@ -80,6 +82,15 @@ class View:
         speeds = np.linalg.norm(velocities, axis=(1, 2), keepdims=True)
         return geometry.exp(self._face, velocities * _USUAL_SPEED / (speeds + _USUAL_SPEED / 2))
 
+    def aligned_shape(self) -> Floats:
+        """The apex with only position, size and rotation removed, which is all that a scanner changes."""
+        return PROCRUSTES.points(self.shape(), self._mean)
+
+    def aligned_movement(self) -> Floats:
+        """The common face plus the displacement between the aligned neutral and apex."""
+        neutrals, apexes = self.pair().swapaxes(0, 1)
+        return self._mean + PROCRUSTES.movement(neutrals, apexes, self._mean)
+
     def sequence(self) -> list[Floats]:
         """The clip's frames, but no more than warping needs."""
         return [self._shapes(evenly(clip, _STEPS)) for clip in self.examples.clips or ()]
@@ -100,8 +111,12 @@ class View:
         )
 
     @property
-    def _face(self) -> Floats:
+    def _mean(self) -> Floats:
         return self.reference.lifted if self.lifted else self.reference.seen
+
+    @cached_property
+    def _face(self) -> Floats:
+        return geometry.from_landmarks(self._mean)
 
     def _shapes(self, codes: Floats) -> Floats:
         return self.coder.shapes(codes, self.lifted)
@@ -120,7 +135,7 @@ class View:
         shifts = (seen - seen[0]).mean(axis=1) / rest.std()
         maps = np.linalg.pinv(rest) @ seen - np.eye(self.coder.dimensions)
         turns = (self.coder.poses(clip) - self.coder.poses(start) + 180) % 360 - 180
-        face = self.reference.lifted
+        face = geometry.from_landmarks(self.reference.lifted)
         velocities = GRASSMANN.movement(
             *(self.coder.shapes(codes, lifted=True) for codes in (start, clip)), face
         )
@@ -157,10 +172,12 @@ class Feature:
 FEATURES = {
     "shape": Feature(View.shape, Evidence.FACE),
     "even shape": Feature(View.even_shape, Evidence.FACE),
+    "aligned shape": Feature(View.aligned_shape, Evidence.FACE),
     "readings": Feature(View.readings, Evidence.FACE),
     "pair": Feature(View.pair, Evidence.NEUTRAL),
     "movement": Feature(View.movement, Evidence.NEUTRAL),
     "even direction": Feature(View.even_direction, Evidence.NEUTRAL),
+    "aligned movement": Feature(View.aligned_movement, Evidence.NEUTRAL),
     "changed readings": Feature(View.changed_readings, Evidence.NEUTRAL),
     "sequence": Feature(View.sequence, Evidence.CLIP),
     "motion": Feature(View.motion, Evidence.CLIP),

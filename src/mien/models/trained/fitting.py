@@ -43,7 +43,7 @@ def fit(dataset: Dataset, method: str, name: str) -> TrainedModel:
         coder=coder,
         reference=reference,
         members=members,
-        weights=_weights(members, np.stack(scores), tested, examples.evidence),
+        weights=_weights(members, np.stack(scores), tested),
         usual_views=_usual_views(coder, examples),
         clip_frames=(int(np.median(lengths)), max(lengths)) if lengths else None,
         given_neutrals=dataset.given_neutrals,
@@ -90,8 +90,9 @@ def _tried(
         raise InputError(dataset.manifest, f"{member} cannot learn from these examples: {error}") from error
 
 
-def _weights(members: tuple[Member, ...], scores: Floats, places: Integers, most: Evidence) -> Floats:
+def _weights(members: tuple[Member, ...], scores: Floats, places: Integers) -> Floats:
     """Weigh the members anew for each kind of evidence, at a strange view and at a usual one."""
+    most = max(member.needs for member in members)
     weights = np.zeros((most + 1, 2, len(members)))
     can_lift = any(member.lifted for member in members)
     for evidence, usual in product(range(most + 1), range(2)):

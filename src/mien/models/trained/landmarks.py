@@ -3,10 +3,11 @@
 import hashlib
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import platformdirs
@@ -19,28 +20,32 @@ from mien.io.atomic import whole_file
 from mien.io.manifest import Recording
 from mien.sources import MAIN_FACE_SHARE, Kind, excerpt, files_in, kind_of, observe, stamp
 
-Face = tuple[Layout, Floats]  # and its (frames, m, k) landmarks
+
+class Face(NamedTuple):
+    layout: Layout
+    landmarks: Floats  # (frames, m, k)
 
 
 class NoFace(InputError):
     """A recording that was read, but that does not show one face to measure."""
 
 
-def faces_of(recordings: Sequence[Recording], threads: int | None) -> list[Face | InputError]:
-    """Return the face in each of several excerpts of one file or folder, or why there is none."""
-    path, whole = recordings[0].path, cache(lambda: list(observe(path)))
-    faces: list[Face | InputError] = []
+def faces_of(recordings: Sequence[Recording]) -> Iterator[Face | InputError]:
+    """Yield the face in each of several excerpts of one file or folder, or why there is none."""
+    path = recordings[0].path
+    whole = cache(lambda: list(observe(path)))
+    needs_finding = any(
+        kind_of(file) is not Kind.LANDMARKS for file in (files_in(path)[:1] if path.is_dir() else [path])
+    )
     for recording in recordings:
         try:
-            frames = files_in(path) if path.is_dir() else [path]
-            if any(kind_of(frame) is not Kind.LANDMARKS for frame in frames[:1]):
-                faces.append(_cached(recording, threads))
+            if needs_finding:
+                yield _cached(recording)
             else:
                 track = main_track(recording, list(excerpt(iter(whole()), recording)))
-                faces.append((track.layout, track.landmarks))
+                yield Face(track.layout, track.landmarks)
         except InputError as error:
-            faces.append(error)
-    return faces
+            yield error.with_traceback(None)  # which would keep the file's frames alive
 
 
 def main_track(recording: Recording, parts: Sequence[Observations]) -> Track:
@@ -56,16 +61,17 @@ def main_track(recording: Recording, parts: Sequence[Observations]) -> Track:
     return track
 
 
-def _cached(recording: Recording, threads: int | None) -> Face:
+def _cached(recording: Recording) -> Face:
     path = _cache_path(recording)
     with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile), np.load(path) as kept:
-        return _layout(str(kept["layout"]), kept["landmarks"].shape[1]), kept["landmarks"]
-    track = main_track(recording, list(observe(recording, threads=threads)))
+        landmarks = kept["landmarks"]
+        return Face(_layout(str(kept["layout"]), landmarks.shape[1]), landmarks)
+    track = main_track(recording, list(observe(recording, threads=1)))
     with suppress(OSError):  # a full or read-only cache costs only time
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # landmarks can identify a person
         with whole_file(path) as draft:
             np.savez(draft, layout=track.layout.name, landmarks=track.landmarks)
-    return track.layout, track.landmarks
+    return Face(track.layout, track.landmarks)
 
 
 def _layout(name: str, size: int) -> Layout:

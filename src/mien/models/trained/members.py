@@ -9,7 +9,14 @@ from sklearn.base import clone
 
 from mien.arrays import Floats, Integers
 from mien.errors import UsageError
-from mien.learn import DTWTemplates, GaussianTemplates, GrassmannLDA, GrassmannSVC, KernelLDA
+from mien.learn import (
+    BilinearClassifier,
+    DTWTemplates,
+    GaussianTemplates,
+    GrassmannLDA,
+    GrassmannSVC,
+    KernelLDA,
+)
 from mien.learn.linear import ScaledLDA
 from mien.models.trained.coding import Coder
 from mien.models.trained.examples import Evidence, Examples
@@ -22,6 +29,7 @@ ESTIMATORS = {
     "svm": GrassmannSVC,
     "templates": GaussianTemplates,
     "dtw": DTWTemplates,
+    "bilinear": BilinearClassifier,
     "scaled-lda": ScaledLDA,
 }
 
@@ -36,10 +44,8 @@ _METHODS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("changed readings", "scaled-lda", {}),
         ("motion", "scaled-lda", {}),
     ],
-    **{
-        name: [("shape", name, {}), ("movement", name, {})]
-        for name in ("lda", "kernel-lda", "svm", "bilinear")
-    },
+    **{name: [("shape", name, {}), ("movement", name, {})] for name in ("lda", "kernel-lda", "svm")},
+    "bilinear": [("aligned shape", "bilinear", {}), ("aligned movement", "bilinear", {})],
     "templates": [("pair", "templates", {})],
     "dtw": [("sequence", "dtw", {})],
     "motion": [("motion", "scaled-lda", {})],
@@ -101,13 +107,8 @@ def members_of(method: str, coder: Coder, evidence: Evidence) -> list[Member]:
         if FEATURES[feature].needs > evidence or (feature in _OF_THE_BASE and not coder.base):
             continue
         if kind == "templates":
-            settings = {"regions": _regions(coder)}
+            settings = {"regions": coder.regions}
         # The lift keeps only the movements that it was trained on, so the seen landmarks have their say too.
         for lifted in [True, False][: 1 if feature in _ONLY_LIFTED else 2] if coder.base else [False]:
             members.append(Member(feature, lifted, kind, ESTIMATORS[kind](**settings)))
     return members
-
-
-def _regions(coder: Coder) -> dict[str, list[int]]:
-    regions = coder.layout.regions or {"face": coder.points}
-    return {name: np.flatnonzero(np.isin(coder.points, points)).tolist() for name, points in regions.items()}

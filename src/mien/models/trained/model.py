@@ -46,7 +46,7 @@ class TrainedModel:
     @property
     def evidence(self) -> Evidence:
         """What was known of the training examples."""
-        return Evidence(len(self.weights) - 1)
+        return Evidence.CLIP if self.reads_clips else Evidence(len(self.weights) - 1)
 
     @property
     def reads_clips(self) -> bool:
@@ -95,7 +95,7 @@ class TrainedModel:
 
     def probabilities(self, examples: Examples) -> Floats:
         """Return the (n, labels) probabilities."""
-        evidence = min(examples.evidence, self.evidence)
+        evidence = min(examples.evidence, len(self.weights) - 1)
         if (least := min(member.needs for member in self.members)) > evidence:
             raise MienError(
                 f"the model {self.name} needs {least.plural}, and got {examples.evidence.plural}."

@@ -82,6 +82,8 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> TrainedMode
     def folder(name: str) -> dict[str, Any]:
         return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
 
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("it holds numbers that are not finite")
     own, layout = folder("model"), Layout(header["layout"]["name"], header["layout"]["size"])
     base = DefaultModel(header["base"], folder("base")) if header["base"] else None
     layout = known if (known := layout_for(layout.size)) == layout else layout
@@ -113,13 +115,13 @@ def _member(entry: Mapping[str, Any], arrays: Mapping[str, Any]) -> Member:
 def _rehearse(model: TrainedModel) -> None:
     """Have every member read the model's own mean face, so that damage shows now and not in a study."""
     coder = model.coder
-    if not coder.layout.size <= MAX_LANDMARKS or model.weights.shape[1:] != (2, len(model.members)):
+    sizes = (max(member.needs for member in model.members) + 1, 2, len(model.members))
+    if coder.layout.size > MAX_LANDMARKS or model.weights.shape != sizes or len(model.usual_views) != 2:
         raise ValueError("its sizes do not agree")
     face = np.zeros((2, coder.layout.size, model.reference.seen.shape[1]))
     face[:, coder.points] = model.reference.seen
     codes = np.nan_to_num(coder.encode(face))
     examples = Examples(codes[:1], codes[:1], [codes])
     scores = [member.scores(member.describe(coder, model.reference, examples)) for member in model.members]
-    numbers = np.concatenate([*scores, model.probabilities(examples)])
-    if not (np.isfinite(numbers).all() and np.isfinite(model.weights).all()):
-        raise ValueError("it holds numbers that are not finite")
+    if not np.isfinite([*scores, model.probabilities(examples)]).all():
+        raise ValueError("its readings are not finite")
