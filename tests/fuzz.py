@@ -105,6 +105,7 @@ def fuzz(check, seeds):
     def one_input(content):
         if content:
             path = Path(SCRATCH.name, seeds[content[0] % len(seeds)][0])
+            path.unlink(missing_ok=True)  # to write over a file makes some file systems wait for the disk
             path.write_bytes(content[1:])
             with suppress(InputError):
                 check(path)

@@ -147,3 +147,17 @@ def test_the_guard_of_a_saved_table_is_not_part_of_its_text(tmp_path):
     smile("'=1+1.mp4", "'-x").rename(columns={"=note": "'=note"}).to_csv(tmp_path / "t.csv", index=False)
     found = mien.events(tmp_path / "t.csv")
     assert found.loc[0, ["source", "=note", "event"]].tolist() == ["=1+1.mp4", "-x", "-x"]
+
+
+KINECT = "0.0 0x 0y 0z 1x 1y 1z 2x 2y 2z\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (KINECT + "-1e308 1 2 3 4 5 6 7 8 9\n", "is not a timestamp"),
+        (KINECT + "1.5 1 2   4 5 6 7 8 9 \n", "cut short"),  # the last space once made up for the lost cell
+    ],
+)
+def test_what_the_fuzzer_found(tmp_path, content, cause):
+    assert cause in refusal(tmp_path / "a.txt", content)

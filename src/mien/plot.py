@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -140,7 +139,7 @@ def confusion(counts: ArrayLike, labels: Sequence[str], *, ax: Axes | None = Non
 
 def save(figure: Figure | Axes, path: str | os.PathLike[str]) -> None:
     """Write a figure, or the figure of some axes, whole or not at all. The suffix gives the format."""
-    whole = cast(Figure, figure.figure.figure)  # of axes, or of a subfigure; a figure's is itself
+    whole = figure.figure.figure  # of axes, or of a subfigure; a figure's is itself
     check_suffix(path, [f".{suffix}" for suffix in whole.canvas.get_supported_filetypes()])
     with whole_file(path) as draft:
         whole.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=DOTS_PER_INCH, bbox_inches="tight")
@@ -192,7 +191,9 @@ def _colours(labels: Sequence[str]) -> dict[str, str]:
 def _shade_gaps(ax: Axes, edges: Floats, unread: Flags) -> None:
     changes = edges[np.flatnonzero(np.diff(unread, prepend=False, append=False))].reshape(-1, 2)
     stretches = [(start, end - start) for start, end in changes]
-    ax.broken_barh(stretches, (0, 1), transform=ax.get_xaxis_transform(), color=palette.GAP, linewidth=0)
+    ax.broken_barh(
+        stretches, (0, 1), transform=ax.get_xaxis_transform(), color=palette.GAP, alpha=0.6, linewidth=0
+    )
 
 
 def _label_values(ax: Axes, names: Sequence[str]) -> None:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mien
 from mien.errors import InputError
 from mien.faces import IBUG_68, NO_FACE, Observations
 from mien.io import tables
@@ -67,6 +68,23 @@ def test_pyfeat(data, name):
     assert rows.confidence == pytest.approx(expected.FaceScore)
 
 
+@pytest.mark.parametrize("format", ["mien", "openface", "pyfeat"])
+def test_miens_own_tables_read_back(data, tmp_path, format):
+    source = data / "buhmap/p1_neutral_1.csv"
+    mien.analyze(source, output=tmp_path / "t.csv", landmarks=True, format=format)
+    assert read(tmp_path / "t.csv").frames.tolist() == read(source).frames.tolist()
+    assert read(tmp_path / "t.csv").landmarks == pytest.approx(read(source).landmarks)
+
+
+def test_miens_own_table_of_two_layouts_is_refused(data, tmp_path):
+    np.save(tmp_path / "mesh.npy", read(data / "wild/fer2013_test_landmarks.npz").landmarks[:2])
+    mien.analyze(
+        [tmp_path / "mesh.npy", data / "formats/takeo.pts"], output=tmp_path / "t.csv", landmarks=True, jobs=1
+    )
+    with pytest.raises(InputError, match="different kinds of landmarks"):
+        read(tmp_path / "t.csv")
+
+
 def test_kinect_tables_lose_their_depth_and_get_rising_times(data):
     rows = read(data / "gfe/a_topics_datapoints.txt")
     expected = np.loadtxt(data / "gfe/a_topics_datapoints.txt", skiprows=1, max_rows=1)
@@ -85,6 +103,11 @@ def test_plain_wide_tables(tmp_path, pattern, suffix, separator):
     frame.to_csv(path, sep=separator, index=False) if separator else frame.to_excel(path, index=False)
     assert read(path).layout == IBUG_68
     assert np.array_equal(read(path).landmarks, FACES)
+
+
+def test_an_indent_does_not_shift_the_columns(tmp_path):
+    rows = read_text(tmp_path, "x0 y0 x1 y1 x2 y2 \n 1 2 3 4 5 6\n")
+    assert rows.landmarks.tolist() == [[[1, 2], [3, 4], [5, 6]]]
 
 
 def test_named_points_have_one_order_whatever_the_columns(tmp_path):

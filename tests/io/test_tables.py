@@ -135,4 +135,5 @@ def test_missing_numbers_are_nan_on_both_paths(tmp_path):
     for tail in ("", "  \n"):  # a line of spaces takes the block off Arrow's path
         table = saved(tmp_path, f"path,start\na,\na,NaN\na,n/a\na,NA\n{tail}")
         assert np.isnan(next(table.batches([1])).numbers).tolist() == [[True]] * 4
+    assert parse_number("−0,5", ",") == -0.5
     assert math.isnan(parse_number("-nan(ind)"))

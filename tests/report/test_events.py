@@ -98,6 +98,9 @@ SAVE = {
     "capitals.csv": lambda table, path: table.rename(
         columns=lambda name: name if name == "subject" else name.upper()
     ).to_csv(path, index=False),
+    "words.csv": lambda table, path: table.rename(columns=lambda n: n.replace("_", " ")).to_csv(
+        path, index=False
+    ),
     "indexed.csv": lambda table, path: table.to_csv(path),
     "t.xlsx": lambda table, path: table.to_excel(path, index=False),
     "t.parquet": lambda table, path: table.to_parquet(path),
@@ -160,9 +163,8 @@ def test_elan_has_a_tier_for_each_event_and_links_the_video(clip, tmp_path):
 
 def test_elan_tiers_never_hold_overlaps(clip, tmp_path):
     write_events(mien.events(pd.concat([clip(source, AU12=SMILE) for source in "aab"])), tmp_path / "e.eaf")
-    assert tiers(tmp_path / "e.eaf") == dict.fromkeys(
-        ["a / AU12", "a / AU12 (2)", "b / AU12"], [(200, 600, "AU12")]
-    )  # noqa: RUF024
+    smile = [(200, 600, "AU12")]
+    assert tiers(tmp_path / "e.eaf") == {"a / AU12": smile, "a / AU12 (2)": smile, "b / AU12": smile}
 
 
 @pytest.mark.parametrize(("start", "cause"), [(np.nan, "fps"), (1.4e9, "start of the recording")])

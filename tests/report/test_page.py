@@ -204,6 +204,13 @@ def test_the_sample_of_shapes_does_not_depend_on_the_chunks(monkeypatch):
     [
         ("t.csv", "frame, timestamp\n", "r.html", 1, "t.csv: found no header with the columns source"),
         ("t.csv", "source,frame,status\n", "r.html", 1, "t.csv: the table has no rows"),
+        (
+            "t.csv",
+            "source,frame,status\na,0,ok\nTotal,0,\n",
+            "r.html",
+            1,
+            "t.csv: a row of 'Total' has the status",
+        ),
         ("t.parquet", "text", "r.html", 1, "t.parquet: not a readable Parquet file"),
         ("t.csv", "source,frame,status\na,0,ok\n", "t.csv", 2, "must end in .html"),
     ],

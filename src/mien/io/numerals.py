@@ -24,7 +24,7 @@ def decimal_mark(sample: str, separator: str) -> str:
 
 def parse_number(text: str, decimal: str = ".") -> float:
     """Return the number in a cell, or NaN if it is marked as missing. Raise ValueError with the cause."""
-    plain = _SPACE_IN_THOUSANDS.sub("", text.strip())
+    plain = _SPACE_IN_THOUSANDS.sub("", text.strip()).replace("−", "-")
     if plain.lower() in MISSING:
         return math.nan
     other = "," if decimal == "." else "."

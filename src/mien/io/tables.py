@@ -57,7 +57,7 @@ class Table:
     def find(self, *names: str) -> int | None:
         """Return the column of the first of `names` that the table has, in any letter case."""
         for name in names:
-            columns = self._columns.get(name.casefold(), [])
+            columns = self._columns.get(column_key(name), [])
             if len(columns) > 1:
                 raise InputError(self.path, f"{len(columns)} columns are named {name!r}; keep one")
             if columns:
@@ -91,7 +91,7 @@ class Table:
     def _columns(self) -> dict[str, list[int]]:
         columns: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):
-            columns.setdefault(name.casefold(), []).append(column)
+            columns.setdefault(column_key(name), []).append(column)
         return columns
 
     @contextmanager
@@ -119,6 +119,8 @@ class Table:
         quoted = b'"' in block
         if quoted and texts and f'{self.separator} "'.encode() in block:
             return None  # Arrow would take those quotes for part of the text
+        if self.separator == " " and (block.startswith(b" ") or b"\n " in block):
+            return None  # and an indent for an empty cell
         names = [str(column) for column in range(len(self.names))]
         types = dict.fromkeys((names[column] for column in numbers), pa.float64())
         types |= dict.fromkeys((names[column] for column in texts), pa.dictionary(pa.int32(), pa.string()))
@@ -169,7 +171,8 @@ class Table:
         try:
             with reading(self.path):
                 for row in reader:
-                    cells = list(map(_tidy, row))
+                    spaced_out = self.separator == " "  # then a space at the end is not one more cell
+                    cells = [_tidy(cell) for cell in row if cell or not spaced_out]
                     if any(cells[len(self.names) :]):
                         raise csv.Error(f"found {len(cells)} cells, but the header has {len(self.names)}")
                     yield reader.line_num, cells[: len(self.names)]
@@ -206,6 +209,11 @@ def open_table(
     if not any(sheets):
         raise InputError(path, "the file is empty")
     raise NoHeader(path, f"found no header with {expected}")
+
+
+def column_key(name: str) -> str:
+    """Return what all spellings of a column's name share: "Face ID" is face_id."""
+    return name.casefold().replace(" ", "_")
 
 
 @contextmanager

@@ -33,7 +33,8 @@ def read_sheets(path: Path) -> list[bytes]:
 
 def _as_csv(sheet: Any) -> bytes:
     sheet.reset_dimensions()  # some writers state a wrong size, which would cut the table short
-    rows, width = [], 1
+    rows: list[tuple[str, int]] = []
+    width = 1
     for row in sheet.iter_rows():
         width = max(width, len(row))
         if len(rows) >= MAX_ROWS or len(rows) * width > MAX_CELLS:

@@ -43,8 +43,7 @@ def channels_of(readings: Readings) -> list[Channel]:
         *(Channel(angle, "angle", angle, 0.25, ANGLES[angle]) for angle in POSE),
         *(Channel(angle, "gaze", angle.replace("_", " "), 1) for angle in GAZE),
     ]
-    measured = np.isfinite(readings.numbers([channel.name for channel in channels])).any(axis=1)
-    return [channel for channel, known in zip(channels, measured, strict=True) if known]
+    return [channel for channel in channels if not np.isnan(readings.number(channel.name)).all()]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mien.errors import MienError
 from mien.faces.facs import ACTION_UNITS, PRESENT
 from mien.io.atomic import whole_file
 from mien.io.elan import Annotation, write_elan
-from mien.io.results import SUFFIXES, check_suffix, spreadsheet_text
+from mien.io.results import SUFFIXES, Columns, check_suffix, spreadsheet_text
 from mien.report.readings import MAX_FRAME_STEP, Readings
 from mien.report.recordings import Results, recordings
 
@@ -36,7 +36,7 @@ _COLUMNS = {
 }
 
 
-def events(table: Results, min_duration: float = MIN_DURATION) -> "DataFrame":
+def events(table: "Results | list[Columns]", min_duration: float = MIN_DURATION) -> "DataFrame":
     """Return a row for each episode in a table of `mien.analyze`, or in its file.
 
     `onset` is the time of the first frame in which the event is present, `apex` that of its `peak`, and

@@ -19,7 +19,7 @@ def pack(rows: Integers) -> dict[str, Any]:
     stream, parts = zlib.compressobj(strategy=zlib.Z_RLE), []  # noise has no longer repeats to look for
     step = 2**18 // rows.shape[1] + 1
     for first in range(0, len(rows), step):
-        changes = np.diff(rows[first : first + step].astype(np.int64), prepend=0).ravel()
+        changes: Integers = np.ravel(np.diff(rows[first : first + step].astype(np.int64), prepend=0))
         parts.append(stream.compress(_varints((changes << 1) ^ (changes >> 63))))
     text = base64.b64encode(b"".join([*parts, stream.flush()])).decode()
     return {"rows": len(rows), "length": rows.shape[1], "bytes": text}

@@ -15,7 +15,7 @@ from mien.arrays import Integers
 from mien.errors import InputError, UsageError
 from mien.faces.facs import MAX_INTENSITY, PRESENT
 from mien.io.atomic import protect_inputs, whole_file
-from mien.io.results import check_suffix
+from mien.io.results import Columns, check_suffix
 from mien.report import palette
 from mien.report.courses import MISSING, Channel, Clock, Course, channels_of
 from mien.report.portraits import portrait
@@ -68,7 +68,7 @@ class Report:
     def __len__(self) -> int:
         return len(self._recordings)
 
-    def add(self, rows: "DataFrame", shapes: Shapes | None = None) -> None:
+    def add(self, rows: "DataFrame | list[Columns]", shapes: Shapes | None = None) -> None:
         """Add the rows of one recording, and the shapes that a `ShapeSampler` kept of it."""
         for readings in recordings(rows):
             self.add_readings(replace(readings, shapes=shapes))

@@ -3,9 +3,8 @@
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +12,12 @@ from numpy.typing import NDArray
 from mien.arrays import Flags, Floats
 from mien.errors import InputError, UsageError
 from mien.faces import Observations
-from mien.faces.facs import GAZE, POSE
 from mien.io.landmarks.frames import MIN_LANDMARKS, observations
-from mien.io.results import BOX, UNITS, is_own_column, plain_text
+from mien.io.results import STATUSES, Columns, Text, plain_text
 from mien.io.tables import Texts, open_table, reading
-from mien.limits import MAX_LANDMARKS
 from mien.report.readings import Cells, Readings
 from mien.report.shapes import ShapeSampler
+from mien.report.wanted import EXPECTED, REQUIRED, Wanted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,72 +26,24 @@ Results: TypeAlias = "DataFrame | str | os.PathLike[str]"
 
 CELLS_AT_A_TIME = 2**22
 _LARGEST = 1e12  # no reading, frame or time is larger
-_REQUIRED = frozenset(["source", "frame", "status"])
-_EXPECTED = "the columns source, frame and status, as `mien analyze` writes them in its own format"
-_NUMBERS = ("frame", "time", "face", "confidence", *BOX, *POSE, *GAZE, *UNITS)
-_TEXTS = ("source", "status", "error", "model", "baseline", "expression")
-_SPELLING = {name.casefold(): name for name in (*_NUMBERS, *_TEXTS)}
 
 
-def recordings(table: Results, with_shapes: bool = False) -> Iterator[Readings]:
+def recordings(table: "Results | list[Columns]", with_shapes: bool = False) -> Iterator[Readings]:
     """Yield each recording of `table`. A file is streamed, so only one recording is in memory."""
     if isinstance(table, str | os.PathLike):
-        read = _from_parquet if Path(table).suffix.lower() == ".parquet" else _from_csv
-        return read(Path(table), with_shapes)
-    columns = _Columns.among(list(map(str, table.columns)), with_shapes)
+        return _from_file(Path(table), with_shapes)
+    if isinstance(table, list):  # as analysis lays them out, which spares it the cost of pandas
+        columns = Wanted.among(list(table[0]), with_shapes)
+        return _split((_laid_out_cells(batch, columns) for batch in table), columns)
+    columns = Wanted.among(list(map(str, table.columns)), with_shapes)
     return _split(_frame_cells(table, columns), columns)
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """The columns that are wanted, each with its place in the table."""
-
-    numbers: dict[str, int]
-    texts: dict[str, int]
-    labels: tuple[str, ...]
-    manifest: tuple[str, ...]
-    keys: tuple[str, ...]  # where one changes, another recording begins
-    landmarks: tuple[tuple[str, ...], ...]  # the names for x, for y and perhaps for z
-
-    @classmethod
-    def among(cls, names: Sequence[str], with_landmarks: bool) -> Self:
-        places = {_spelled(name): place for place, name in enumerate(names) if name}
-        if not places.keys() >= _REQUIRED:
-            raise UsageError(f"the table needs {_EXPECTED}")
-        labels = _labels(list(places))
-        manifest = tuple(name for name in places if not is_own_column(name, labels))
-        landmarks = _landmark_names(places) if with_landmarks else ()
-        numbers = itertools.chain(_NUMBERS, (f"p_{label}" for label in labels), *landmarks)
-        # Analysis puts a manifest's columns between these two. Any other may change with every frame.
-        left, right = sorted([places["source"], places["frame"]])
-        return cls(
-            {name: places[name] for name in numbers if name in places},
-            {name: places[name] for name in (*_TEXTS, *manifest) if name in places},
-            labels,
-            manifest,
-            ("source", *(name for name in manifest if left < places[name] < right)),
-            landmarks,
-        )
-
-
-def _spelled(name: str) -> str:
-    """Return one of mien's names as mien spells it, and any other as it is."""
-    numbered = name[:2] in ("X_", "Y_", "Z_") and name[2:].isdigit()
-    return name.lower() if numbered or name.startswith("P_") else _SPELLING.get(name.casefold(), name)
-
-
-def _labels(names: list[str]) -> tuple[str, ...]:
-    """Return the model's labels. Their columns follow `expression`; a `p_value` elsewhere is the user's."""
-    after = names[names.index("expression") + 1 :] if "expression" in names else []
-    following = list(itertools.takewhile(lambda name: name.startswith("p_"), after))
-    return tuple(name[2:] for name in following or names if name.startswith("p_"))
-
-
-def _landmark_names(places: dict[str, int]) -> tuple[tuple[str, ...], ...]:
-    size = next(point for point in itertools.count() if f"x_{point}" not in places)
-    axes = [tuple(f"{axis}_{point}" for point in range(size)) for axis in "xyz"]
-    whole = tuple(itertools.takewhile(lambda names: places.keys() >= set(names), axes))
-    return whole if len(whole) > 1 and MIN_LANDMARKS <= size <= MAX_LANDMARKS and "face" in places else ()
+def _from_file(path: Path, with_shapes: bool) -> Iterator[Readings]:
+    try:
+        yield from (_from_parquet if path.suffix.lower() == ".parquet" else _from_csv)(path, with_shapes)
+    except UsageError as error:
+        raise InputError(path, str(error)) from error
 
 
 def _from_parquet(path: Path, with_shapes: bool) -> Iterator[Readings]:
@@ -105,21 +55,19 @@ def _from_parquet(path: Path, with_shapes: bool) -> Iterator[Readings]:
         try:
             content = parquet.ParquetFile(file)
             names = content.schema_arrow.names
-            wanted = _Columns.among(names, with_shapes)
+            wanted = Wanted.among(names, with_shapes)
             names = [names[place] for place in sorted([*wanted.numbers.values(), *wanted.texts.values()])]
-            columns = _Columns.among(names, with_shapes)
+            columns = Wanted.among(names, with_shapes)
             batches = content.iter_batches(CELLS_AT_A_TIME // len(names) + 1, columns=names)
             frames = (batch.to_pandas(ignore_metadata=True) for batch in batches)
             yield from _split((cells for frame in frames for cells in _frame_cells(frame, columns)), columns)
         except pa.ArrowException as error:
             raise InputError(path, f"not a readable Parquet file ({error})") from error
-        except UsageError as error:
-            raise InputError(path, str(error)) from error
 
 
 def _from_csv(path: Path, with_shapes: bool) -> Iterator[Readings]:
-    table = open_table(path, lambda names: set(map(str.casefold, names)) >= _REQUIRED, _EXPECTED)
-    columns = _Columns.among(list(map(plain_text, table.names)), with_shapes)
+    table = open_table(path, lambda names: set(map(str.casefold, names)) >= REQUIRED, EXPECTED)
+    columns = Wanted.among(list(map(plain_text, table.names)), with_shapes)
 
     def chunks() -> Iterator[Cells]:
         for batch in table.batches(list(columns.numbers.values()), list(columns.texts.values())):
@@ -136,7 +84,7 @@ def _unguarded(texts: Texts) -> Texts:
     return np.array([plain[word] for word in texts], dtype=object)
 
 
-def _frame_cells(frame: "DataFrame", columns: _Columns) -> Iterator[Cells]:
+def _frame_cells(frame: "DataFrame", columns: Wanted) -> Iterator[Cells]:
     step = CELLS_AT_A_TIME // len(frame.columns) + 1
     for first in range(0, len(frame), step):
         rows = frame.iloc[first : first + step]
@@ -151,7 +99,15 @@ def _frame_cells(frame: "DataFrame", columns: _Columns) -> Iterator[Cells]:
         yield cells
 
 
-def _number_cells(numbers: Floats, columns: _Columns) -> dict[str, NDArray[Any]]:
+def _laid_out_cells(batch: Columns, columns: Wanted) -> Cells:
+    cells = _number_cells(np.array([batch[name] for name in columns.numbers], dtype=float).T, columns)
+    for name in columns.texts:
+        text = cast(Text, batch[name])
+        cells[name] = np.array([*text.words, ""], dtype=object)[text.indices]
+    return cells
+
+
+def _number_cells(numbers: Floats, columns: Wanted) -> dict[str, NDArray[Any]]:
     """Return each column, with NaN for what cannot be a reading, a frame or a face."""
     cells = dict(zip(columns.numbers, np.where(np.abs(numbers) < _LARGEST, numbers, np.nan).T, strict=True))
     for name in cells.keys() & {"frame", "face"}:
@@ -159,7 +115,7 @@ def _number_cells(numbers: Floats, columns: _Columns) -> dict[str, NDArray[Any]]
     return cells
 
 
-def _split(chunks: Iterator[Cells], columns: _Columns) -> Iterator[Readings]:
+def _split(chunks: Iterator[Cells], columns: Wanted) -> Iterator[Readings]:
     kept = (columns.numbers | columns.texts).keys() - set(itertools.chain(*columns.landmarks))
     for _, numbered in itertools.groupby(_pieces(chunks, columns.keys), key=lambda pair: pair[0]):
         sampler = ShapeSampler()
@@ -170,6 +126,11 @@ def _split(chunks: Iterator[Cells], columns: _Columns) -> Iterator[Readings]:
             for name in kept:
                 pieces[name].append(piece[name].copy())  # so that the landmarks beside it in memory can go
         cells = {name: np.concatenate(pieces.pop(name)) for name in kept}
+        if unknown := set(cells["status"]) - set(STATUSES):
+            source, expected = cells["source"][0], ", ".join(STATUSES)
+            raise UsageError(
+                f"a row of {source!r} has the status {min(unknown)!r}; expected one of {expected}"
+            )
         manifest = {name: cells[name][0] for name in columns.manifest if len(set(cells[name])) == 1}
         yield Readings(cells["source"][0], manifest, columns.labels, cells, sampler.shapes())
 

@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 
 from mien.arrays import Floats, Integers
-from mien.faces import Layout, Observations
+from mien.faces import MESH_478, Layout, Observations
 from mien.faces.orientation import as_pictured
 from mien.io.archive import read_archive, write_archive
 from mien.learn.frontal import SHIPPED, Encoder, shipped
+from mien.report.silhouette import with_silhouette
 
 MAX_SHAPES = 4096  # from one recording: an hour keeps about one a second
 MAX_DOTS = 300  # drawn for a layout that has no outlines
@@ -73,6 +74,8 @@ class ShapeSampler:
             return None
         rows = Observations.join([part for part, _ in self._kept])
         views = [as_pictured(rows.landmarks, rows.layout), *_frontal(rows)]
+        if rows.layout == MESH_478:
+            views = list(map(with_silhouette, views))
         points, outlines = _drawn_points(rows.layout)
         return Shapes(rows.frames, rows.faces, _in_steps(np.stack(views, axis=1)[:, :, points]), outlines)
 
@@ -105,4 +108,4 @@ def _in_steps(views: Floats) -> Integers:
     centred = views - views.mean(axis=-2, keepdims=True)
     radius = np.sqrt(np.square(centred).sum(axis=-1, keepdims=True).mean(axis=-2, keepdims=True))
     scaled = np.divide(STEPS * centred, radius, out=np.zeros_like(centred), where=radius > 0)
-    return np.rint(scaled).astype(np.int16)
+    return np.asarray(np.rint(scaled), np.int16)

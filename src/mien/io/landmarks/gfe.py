@@ -1,5 +1,6 @@
 """The Kinect tables of the Grammatical Facial Expressions set."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,10 +23,8 @@ def read_rows(table: Table, points: PointColumns) -> Iterator[Rows]:
         yield Rows(points.layout, landmarks, times=(milliseconds - start) / 1000)
 
 
-def _milliseconds(stamp: str) -> float:
+def _milliseconds(stamp: str) -> int:
     """The set writes milliseconds without their leading zeros: 83.5 is 83.005 s, and comes before 83.115."""
-    seconds, _, milliseconds = stamp.partition(".")
-    try:
-        return 1000 * float(seconds) + float(milliseconds or 0)
-    except ValueError:
-        raise Malformed(f"{stamp[:40]!r} is not a timestamp") from None
+    if not (match := re.fullmatch(r"([0-9]{1,12})\.([0-9]{1,3})", stamp)):
+        raise Malformed(f"{stamp[:40]!r} is not a timestamp")
+    return 1000 * int(match[1]) + int(match[2])

@@ -41,7 +41,7 @@ def read_rows(table: Table) -> Iterator[Rows]:
             landmarks = _gather(batch.numbers[rows, : len(axes)], face[rows] - first, names[rows], slots)
             values = dict(zip(keys, batch.numbers[opening, len(axes) :].T, strict=True))
             sources = None if source is None else batch.texts[opening, 0]
-            yield Rows(_layout(slots), landmarks, *(values.get(role) for role in _KEYS), sources=sources)
+            yield Rows(_layout(slots), landmarks, **values, sources=sources)
 
 
 def _whole_faces(

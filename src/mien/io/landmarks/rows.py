@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,14 +34,16 @@ class Rows:
         return len(self.landmarks)
 
     def __getitem__(self, rows: slice) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in self._columns()})
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     def __add__(self, other: Self) -> Self:
-        both = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in self._columns()}
+        both: dict[str, Any] = {
+            name: np.concatenate([column, getattr(other, name)]) for name, column in self._columns().items()
+        }
         return replace(self, **both)
 
-    def _columns(self) -> list[str]:
-        return [column.name for column in fields(self)[1:] if getattr(self, column.name) is not None]
+    def _columns(self) -> dict[str, Any]:
+        return {name: column for name, column in vars(self).items() if isinstance(column, np.ndarray)}
 
 
 def observe_rows(batches: Iterable[Rows]) -> Iterator[Observations]:

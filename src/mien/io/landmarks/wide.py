@@ -7,6 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.io.landmarks.columns import PointColumns
+from mien.io.landmarks.frames import Malformed
 from mien.io.landmarks.rows import Rows
 from mien.io.tables import Table
 
@@ -28,28 +29,34 @@ _NUMBERS = {
 }
 _BOX = ("x", "y", "width", "height")
 _OPENFACE = ("frame", "timestamp", "confidence", "success")
+_OWN = ("source", "frame", "status", "model")
 
 
 def read_rows(table: Table, points: PointColumns) -> Iterator[Rows]:
     columns = {role: column for role, names in _NUMBERS.items() if (column := table.find(*names)) is not None}
     source = table.find(*SOURCE)
-    openface = all(table.find(name) is not None for name in _OPENFACE)
+    openface, own = (all(table.find(name) is not None for name in names) for names in (_OPENFACE, _OWN))
     count = len(points.columns)
     for batch in table.batches([*points.columns, *columns.values()], [] if source is None else [source]):
         numbers, texts = batch.numbers, batch.texts
         if "frames" in columns or "times" in columns:  # else an empty row is a frame without a face
-            empty = np.isnan(numbers[:, count:]).all(axis=1)
+            empty = np.asarray(np.isnan(numbers[:, count:]).all(axis=1))
             empty[empty] = np.isnan(numbers[empty]).all(axis=1)
             if empty.any():
                 numbers, texts = numbers[~empty], texts[~empty]
         values: dict[str, Floats] = dict(zip(columns, numbers[:, count:].T.copy(), strict=True))
         landmarks = np.array(numbers[:, :count], order="C").reshape(-1, points.layout.size, points.axes)
+        if own and (np.isnan(landmarks[:, -1, -1]) & ~np.isnan(landmarks[:, 0, 0])).any():
+            raise Malformed("its sources have different kinds of landmarks; analyse each kind on its own")
         if "success" in values:
             landmarks[values["success"] == 0] = np.nan
         rows = Rows(
             points.layout,
             landmarks,
-            *(values.get(role) for role in ("frames", "times", "faces", "confidence")),
+            frames=values.get("frames"),
+            times=values.get("times"),
+            faces=values.get("faces"),
+            confidence=values.get("confidence"),
             boxes=np.column_stack([values[side] for side in _BOX]) if values.keys() >= {*_BOX} else None,
             sources=None if source is None else texts[:, 0],
         )

@@ -9,7 +9,8 @@ const byId = (id) => document.getElementById(id);
 const channelsOf = (kind) => study.channels.filter((channel) => channel.kind === kind);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const grouped = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function element(tag, properties = {}, ...children) {
   const { style, ...rest } = properties;
@@ -45,10 +46,11 @@ function heat(share) {
 // Size a canvas for the screen's pixels, and return its context in CSS pixels.
 function surface(canvas) {
   const { width, height } = canvas.getBoundingClientRect();
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const scale = Math.ceil(devicePixelRatio); // a fraction would leave seams between the timeline's columns
+  canvas.width = Math.round(width * scale);
+  canvas.height = Math.round(height * scale);
   const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.scale(scale, scale);
   pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
   pen.textBaseline = "middle";
   pen.lineJoin = pen.lineCap = "round";
@@ -73,19 +75,28 @@ async function unpack({ rows, length, bytes }) {
   for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
   const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
   const varints = new Uint8Array(await new Response(stream).arrayBuffer());
-  let place = 0;
-  return Array.from({ length: rows }, () => {
-    const row = new Float64Array(length);
-    for (let i = 0, value = 0; i < length; i++) {
-      let [folded, weight] = [0, 1];
-      do {
-        folded += (varints[place] & 127) * weight;
-        weight *= 128;
-      } while (varints[place++] > 127);
-      row[i] = value += folded % 2 ? -(folded + 1) / 2 : folded / 2;
+  const numbers = sumChanges(varints, rows * length, length);
+  return Array.from({ length: rows }, (_, row) => numbers.subarray(row * length, (row + 1) * length));
+}
+
+// An hour is millions of numbers, so this and `inUnits` are plain loops.
+function sumChanges(varints, count, rowLength) {
+  const numbers = new Float64Array(count);
+  for (let start = 0, place = 0; start < count; start += rowLength) {
+    for (let i = start, value = 0; i < start + rowLength; i++) {
+      let byte = varints[place++];
+      const negative = byte & 1;
+      let size = (byte & 127) >> 1;
+      for (let weight = 64; byte > 127; weight *= 128) size += ((byte = varints[place++]) & 127) * weight;
+      numbers[i] = value += negative ? -size - 1 : size;
     }
-    return row;
-  });
+  }
+  return numbers;
+}
+
+function inUnits(values, step, missing) {
+  for (let i = 0; i < values.length; i++) values[i] = values[i] === missing ? NaN : values[i] * step;
+  return values;
 }
 
 // One face's readings over time, and its shapes. `at` is in seconds or, where there are no times, frames.
@@ -93,9 +104,9 @@ async function loadTrack(recording, face) {
   const [frames, milliseconds, status, ...rows] = await unpack(face.readings);
   const channels = face.channels.map((index, row) => {
     const channel = study.channels[index];
-    return { ...channel, values: rows[row].map((steps) => (steps === study.missing ? NaN : steps * channel.step)) };
+    return { ...channel, values: inUnits(rows[row], channel.step, study.missing) };
   });
-  const track = { frames, status, channels, at: recording.timed ? milliseconds.map((time) => time / 1000) : frames };
+  const track = { frames, status, channels, at: recording.timed ? inUnits(milliseconds, 0.001, NaN) : frames };
   if (face.shapes) {
     const [shapeFrames, ...coordinates] = await unpack(face.shapes);
     track.shapes = { frames: shapeFrames, coordinates, views: face.views, outlines: study.outlines[face.outlines] };

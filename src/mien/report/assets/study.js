@@ -32,7 +32,7 @@ function longTable(titles, items, toCells) {
   const more = element("button", { type: "button" });
   more.onclick = () => {
     body.append(...items.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME).map(toCells).map(tableRow));
-    more.textContent = `Show more (${(items.length - body.rows.length).toLocaleString("en")} left)`;
+    more.textContent = `Show more (${grouped(items.length - body.rows.length)} left)`;
     more.hidden = body.rows.length === items.length;
   };
   more.onclick();
@@ -81,11 +81,11 @@ function buildStudy() {
   const { recordings } = study;
   const flagged = recordings.filter(({ notes }) => notes.length);
   const totals = [
-    ["Recordings", recordings.length.toLocaleString("en")],
-    ["Frames", total(recordings, "frames").toLocaleString("en")],
+    ["Recordings", grouped(recordings.length)],
+    ["Frames", grouped(total(recordings, "frames"))],
     ...(total(recordings, "seconds") ? [["Length", duration(total(recordings, "seconds"))]] : []),
     ["Frames read", percent(total(recordings, "read") / total(recordings, "frames") || 0)],
-    ["Need a look", flagged.length.toLocaleString("en")],
+    ["Need a look", grouped(flagged.length)],
   ];
   fill(byId("totals"), totals.map(([name, value]) =>
     element("div", { className: "card" }, element("dt", {}, name), element("dd", {}, value))));
