@@ -132,8 +132,8 @@ def write_events(
     suffix = Path(output).suffix.lower()
     if suffix == ".eaf":
         sources = {*episodes["source"], *(videos or ())}
-        video = (videos or {}).get(sources.pop()) if len(sources) == 1 else None
-        write_elan(output, _tiers(episodes), video)
+        video = next(iter(videos.values())) if videos and len(sources) == 1 else None
+        write_elan(output, _tiers(episodes, name_source=len(sources) > 1), video)
         return
     with whole_file(output) as draft, draft.open("wb") as file:
         if suffix == ".parquet":
@@ -145,12 +145,12 @@ def write_events(
             guarded.rename(columns=spreadsheet_text).to_csv(file, index=False, errors="replace")
 
 
-def _tiers(episodes: "DataFrame") -> dict[str, list[Annotation]]:
+def _tiers(episodes: "DataFrame", name_source: bool) -> dict[str, list[Annotation]]:
     """Return a tier for expressions and one for each other event, for each face of each source."""
     untimed = episodes["source"][episodes["onset"].isna()]
     if len(untimed):
         raise MienError(f"{untimed.iloc[0]}: it has no times, which ELAN needs. Give its fps in a manifest.")
-    name_source, name_face = (episodes[column].nunique() > 1 for column in ("source", "face"))
+    name_face = bool(episodes["face"].any())
     tiers: dict[str, list[Annotation]] = defaultdict(list)
     for row in episodes[["source", *_COLUMNS]].sort_values("onset", kind="stable").itertuples():
         parts = [row.source] * name_source + [f"face {row.face}"] * name_face

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Results: TypeAlias = "DataFrame | str | os.PathLike[str]"
 
-CELLS_AT_A_TIME = 2**22
+CELLS_AT_A_TIME = 2**21
 _LARGEST = 1e12  # no reading, frame or time is larger
 
 
@@ -53,7 +53,7 @@ def _from_parquet(path: Path, with_shapes: bool) -> Iterator[Readings]:
     # Given a name and not a file, Arrow would follow one that reads as an address, such as s3://.
     with reading(path), path.open("rb") as file:
         try:
-            content = parquet.ParquetFile(file)
+            content = parquet.ParquetFile(file, pre_buffer=False)  # else Arrow keeps all that it has read
             names = content.schema_arrow.names
             wanted = Wanted.among(names, with_shapes)
             names = [names[place] for place in sorted([*wanted.numbers.values(), *wanted.texts.values()])]
