@@ -12,7 +12,7 @@ from mien.detect.crop import Crop, Picture, sample
 from mien.detect.network import Network
 from mien.detect.weights import FAR_DETECTOR, NEAR_DETECTOR, read_weights
 
-_LEAST_SCORE = 0.4  # low, because the mesh has the last word
+_LEAST_SCORE = 0.3  # low, because the mesh has the last word
 
 
 class Reach(NamedTuple):

@@ -1,5 +1,6 @@
 """One face in one picture: running the mesh until its crop fits, and deciding whether to believe it."""
 
+import cmath
 import math
 import threading
 from collections.abc import Sequence
@@ -14,13 +15,14 @@ from mien.detect.crop import Box, Crop, Picture, box_around, sample
 from mien.detect.early_layers import SIDE
 from mien.detect.mesh import FaceMesh
 
-SAME_PLACE = 0.25  # two crops nearer than this, as `Crop.distance` has it, hold one face
+SAME_PLACE = 0.3  # two crops nearer than this, as `Crop.distance` has it, hold one face
 
-_MAX_PASSES = 4
+_LENIENCY = 1, 1, 1.25, 1.5, 2, 3  # on the misfit, for each pass: a hard face may swing between two crops
 _HOPELESS = 0.01  # a confidence from which another pass does not recover
 _SMALLEST_CROP = 30  # pixels; a face of 20
 _FEATURES = [133, 362, 1, 13]  # inner eye corners, nose tip and upper lip
-_THUMBNAIL = np.s_[24:168, 36:156], (10, 12)  # the part of a crop that a face fills, and its size when shrunk
+_LOOK = 36, 12, 120, 156  # the part of a crop that holds the face and some hair: x, y, width, height
+_LOOK_CELL = 12  # pixels of the crop
 
 
 class Standard(NamedTuple):
@@ -75,18 +77,17 @@ networks = _Networks()
 def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
     """Return the face at or near `crop`, measured from a crop that fits it, or None if there is none."""
     mesh = networks.mesh()
-    for _ in range(_MAX_PASSES):
+    for leniency in _LENIENCY:
         pixels = sample(picture, crop, SIDE)
         landmarks, confidence = mesh.read(pixels, crop)
         box = box_around(landmarks)
         given, crop = crop, Crop.around(landmarks, box)
         if confidence < _HOPELESS or crop.size < _SMALLEST_CROP:
             return None
-        if given.misfit(crop) <= standard.misfit:
-            break
-    if confidence < standard.confidence or not _in_view(landmarks, picture):
-        return None
-    return Face(landmarks, confidence, box, crop, _look(pixels))
+        if given.misfit(crop) <= standard.misfit * leniency:
+            believed = confidence >= standard.confidence and _in_view(landmarks, picture)
+            return Face(landmarks, confidence, box, crop, _look(pixels, given, crop)) if believed else None
+    return None
 
 
 def _in_view(landmarks: Floats, picture: Picture) -> bool:
@@ -95,8 +96,12 @@ def _in_view(landmarks: Floats, picture: Picture) -> bool:
     return all(0 <= x < width and 0 <= y < height for x, y, _ in landmarks.take(_FEATURES, 0).tolist())
 
 
-def _look(pixels: Pixels) -> Floats:
-    part, size = _THUMBNAIL
-    shades = cv2.resize(pixels[part], size, interpolation=cv2.INTER_AREA).ravel()
+def _look(pixels: Pixels, given: Crop, fitting: Crop) -> Floats:
+    """Return the thumbnail, moved to where the face proved to be in the crop that was given."""
+    shift = complex(fitting.x - given.x, fitting.y - given.y) / cmath.rect(given.size / SIDE, given.angle)
+    x, y, width, height = _LOOK
+    x, y = max(x + round(shift.real), 0), max(y + round(shift.imag), 0)
+    size = width // _LOOK_CELL, height // _LOOK_CELL
+    shades = cv2.resize(pixels[y : y + height, x : x + width], size, interpolation=cv2.INTER_AREA).ravel()
     look = shades - np.float32(shades.sum() / shades.size)
     return np.asarray(look / np.float32(math.sqrt(look @ look) or 1))

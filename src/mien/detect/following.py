@@ -2,57 +2,87 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from mien.detect.crop import Picture
+import cv2
+import numpy as np
+
+from mien.arrays import Pixels
+from mien.detect.crop import Crop, Picture, sample
 from mien.detect.face import FOLLOWED, Face, Standard, settle
 from mien.detect.search import Search, Window
 
 SEARCH_PERIOD = 1.0  # seconds between searches while faces are in view
-_EMPTY_SEARCH_PERIOD = 0.1  # and while none is
-_PIXELS_A_TILE = 700_000  # of the frame, for each tile that one search takes: a small part of decoding's cost
+_EAGER_SEARCH_PERIOD = 0.1  # and while none is, or one has just been lost
+_JUST_LOST = 2.0  # seconds
+_TILES_A_SEARCH = 2
+_GLANCE = 96  # pixels, the side of the thumbnail in which change is measured
+_RESTLESSNESS = 0.5  # grey levels of change that a tile is given at each search, so that all get their turn
 
 
 def follow(picture: Picture, faces: Sequence[Face], standard: Standard = FOLLOWED) -> list[Face]:
-    """Return those `faces` of a neighbouring frame that are in this one too, each once."""
+    """Return those `faces` of a neighbouring frame that are in this one too. Two that meet become one."""
+    found = filter(None, (settle(picture, face.crop, standard) for face in faces))
     followed: list[Face] = []
-    for face in faces:
-        found = settle(picture, face.crop, standard)
-        if found is not None and not found.is_among(followed):
-            followed.append(found)
+    for face in sorted(found, key=lambda face: -face.confidence):
+        if not face.is_among(followed):
+            followed.append(face)
     return followed
 
 
 @dataclass
 class Follower:
-    """The faces of the latest frame of a video."""
+    """The faces of the latest frame of a video. No field is changed in place, so a shallow copy is safe."""
 
     max_faces: int
     faces: Sequence[Face] = ()
     searches: int = 0
     searched_at: float = -math.inf  # seconds
+    lost_at: float = -math.inf
+    glance: Pixels | None = None  # at the last search
+    changes: dict[Window, float] = field(default_factory=dict)  # of each tile, since it was searched
 
     def step(self, picture: Picture, time: float) -> Sequence[Face]:
         """Move on to the next frame. A `time` that is unknown (NaN) or goes back brings on a search."""
         faces = follow(picture, self.faces)
-        period = SEARCH_PERIOD if faces else _EMPTY_SEARCH_PERIOD
-        lost_one, self.faces = len(faces) < len(self.faces), faces
-        if lost_one or not 0 <= time - self.searched_at < period:
+        count, self.faces = len(self.faces), faces
+        period = _EAGER_SEARCH_PERIOD if not faces or time - self.lost_at < _JUST_LOST else SEARCH_PERIOD
+        if len(faces) < count or not 0 <= time - self.searched_at < period:
             self.search(picture, time)
+        if len(self.faces) != count:
+            self.lost_at = time if len(self.faces) < count else -math.inf
         return self.faces
 
     def search(self, picture: Picture, time: float) -> None:
-        """Search all of the first frame. Of later ones, search the whole view and a few windows in turn."""
+        """Search all of the first frame. Of later ones, search the whole view and a few other windows."""
         search = Search(picture, self.max_faces, self.faces)
-        if not self.searches:
-            search.everywhere()
-        else:
-            search.look(search.plan.whole)
+        plan = search.plan
+        if self.searches:
+            search.look(plan.whole)
             if search.saw_nothing:
-                search.look(self._in_turn(search.plan.last_resort, 1))
-            search.look(self._in_turn(search.plan.tiles, math.prod(picture.shape[:2]) // _PIXELS_A_TILE or 1))
+                search.look([plan.last_resort[self.searches % len(plan.last_resort)]])
+        else:
+            search.everywhere()
+        if tiles := list(filter(search.needs, plan.tiles)):
+            search.look(self._most_changed(picture, plan.whole[0].crop, tiles))
         self.faces, self.searches, self.searched_at = search.faces, self.searches + 1, time
 
-    def _in_turn(self, windows: Sequence[Window], count: int) -> list[Window]:
-        first = self.searches * count
-        return [windows[(first + k) % len(windows)] for k in range(min(count, len(windows)))]
+    def _most_changed(self, picture: Picture, whole: Crop, tiles: Sequence[Window]) -> list[Window]:
+        """Return the tiles where someone is most likely to have come in."""
+
+        def cells(crop: Crop) -> tuple[slice, ...]:
+            middles = np.array([[crop.y - whole.y], [crop.x - whole.x]]) + whole.size / 2
+            edges = (middles + np.array([-0.5, 0.5]) * crop.size) * _GLANCE / whole.size
+            return tuple(slice(max(round(low), 0), round(high)) for low, high in edges.tolist())
+
+        before, self.glance = self.glance, sample(picture, whole, _GLANCE, cv2.BORDER_CONSTANT)
+        change = cv2.absdiff(self.glance, self.glance if before is None else before)
+        for face in self.faces:
+            change[cells(face.crop)] = 0
+        self.changes = {
+            tile: self.changes.get(tile, 0) + cv2.mean(change[cells(tile.crop)])[1] + _RESTLESSNESS
+            for tile in tiles
+        }
+        chosen = sorted(tiles, key=lambda tile: -self.changes[tile])[:_TILES_A_SEARCH]
+        self.changes |= dict.fromkeys(chosen, 0)
+        return chosen

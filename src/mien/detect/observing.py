@@ -2,16 +2,17 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from mien.arrays import Pixels
+from mien.detect.early_layers import SIDE
 from mien.detect.face import Face
 from mien.detect.following import Follower
-from mien.detect.identity import People
-from mien.detect.early_layers import SIDE
+from mien.detect.identity import PROBATION, People, Person
 from mien.detect.search import Search
 from mien.detect.stretches import Shot, track
 from mien.errors import InputError, UsageError
@@ -22,6 +23,7 @@ from mien.io.photo import read_photo, read_preview
 MAX_FACES = 10  # in one frame, unless the user asks for another number
 
 _PREVIEW_SIDE = 1500  # pixels
+_MOST_HELD = 100  # stretches, should a file's clock stand still
 
 _NOBODY = {NO_FACE: (np.full((MESH_478.size, 3), np.nan, np.float32), math.nan, (math.nan,) * 4)}
 
@@ -87,9 +89,9 @@ class Tracker:
 
     def push(self, rgb: Pixels, time: float) -> Observations:
         """Return the faces in the next frame, which was taken at `time` seconds."""
-        faces = self._people.identify(self._follower.step(_checked(rgb), time), time)
+        named = self._people.identify(self._follower.step(_checked(rgb), time), time)
         self._count += 1
-        return _observations([(self._count - 1, time, faces)])
+        return _observations([(self._count - 1, time, self._people.numbered(named))])
 
 
 def _observe(shots: Iterator[Shot], max_faces: int, threads: int) -> Iterator[Observations]:
@@ -103,10 +105,21 @@ def _observe(shots: Iterator[Shot], max_faces: int, threads: int) -> Iterator[Ob
             damage.append(error)
 
     people = People()
-    for stretch in track(sound_shots(), max_faces, threads):
-        yield _observations(
-            (shot.number, shot.time, people.identify(shot.faces, shot.time)) for shot in stretch
+    held: deque[tuple[float, list[tuple[int, float, dict[Person, Face]]]]] = deque()  # while ids may change
+
+    def release() -> Observations:
+        return _observations(
+            (number, time, people.numbered(named)) for number, time, named in held.popleft()[1]
         )
+
+    for stretch in track(sound_shots(), max_faces, threads):
+        frames = [(shot.number, shot.time, people.identify(shot.faces, shot.time)) for shot in stretch]
+        held.append((people.clock, frames))
+        while people.clock - held[0][0] > PROBATION or len(held) > _MOST_HELD:
+            yield release()
+    people.finish()
+    while held:
+        yield release()
     if damage:
         raise damage[0]
 

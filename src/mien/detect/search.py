@@ -1,5 +1,6 @@
 """Looking for faces: which windows of a picture to show to which detector."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -11,10 +12,11 @@ from mien.detect.blaze import FAR, NEAR, Reach
 from mien.detect.crop import Crop, Picture
 from mien.detect.face import NEW, SAME_PLACE, Face, networks, settle
 
-_NEAR_SURE, _FAR_SURE = 0.3, 0.12  # a crop above this share of its window is one that a detector finds
-_TILE_STEP = 2.5  # from one size of window to the next
+_NEAR_SURE, _FAR_SURE = 0.3, 0.15  # a crop above this share of its window is one that a detector finds
+_TILE_STEP = 3  # from one size of window to the next
 _TILE_LEVELS = 2
-_SMALLEST_TILE = 360  # pixels; the faces that a smaller one would add are too small to measure
+_SMALLEST_TILE = 420  # pixels; the faces that a smaller one would add are too small to measure
+_LARGEST_UNTILED = 720  # pixels
 _TILE_OVERLAP = 0.2
 _CLOSE_UP = 1.7  # a window this many times the picture leaves room around a face that fills it
 _SIZE_DOUBT = 1.15  # how much larger a face may prove than its candidate
@@ -44,13 +46,13 @@ class Plan(NamedTuple):
 def plan_for(height: int, width: int) -> Plan:
     everything = Crop(width / 2, height / 2, max(height, width))
     whole = Window(NEAR, everything, math.inf), Window(FAR, everything, _NEAR_SURE * everything.size)
-    tiles = [
-        Window(FAR, Crop(x, y, size), _FAR_SURE * _TILE_STEP * size)
-        for size in (everything.size / _TILE_STEP**level for level in range(1, _TILE_LEVELS + 1))
-        if size >= _SMALLEST_TILE
-        for y in _tile_centres(height, size)
-        for x in _tile_centres(width, size)
-    ]
+    tiles: list[Window] = []
+    size = everything.size
+    for _ in range(_TILE_LEVELS):
+        if size > _LARGEST_UNTILED:
+            missed, size = _FAR_SURE * size, max(size / _TILE_STEP, _SMALLEST_TILE)
+            centres = itertools.product(_tile_centres(width, size), _tile_centres(height, size))
+            tiles += [Window(FAR, Crop(x, y, size), missed) for x, y in centres]
     unusual = [everything._replace(size=_CLOSE_UP * everything.size)]
     unusual += [everything._replace(angle=turn * math.pi / 2) for turn in (1, -1)]
     return Plan(whole, tuple(tiles), tuple(Window(NEAR, crop, math.inf) for crop in unusual))
@@ -93,10 +95,13 @@ class Search:
 
     def look(self, windows: Iterable[Window]) -> None:
         for window in windows:
-            if window.adds_below > self._size_to_beat():
+            if self.needs(window):
                 candidates = networks.detector(window.reach)(self._picture, window.crop)
                 for crop, score in sorted(candidates, key=lambda candidate: -candidate.crop.size):
                     self._try(crop, score)
+
+    def needs(self, window: Window) -> bool:
+        return window.adds_below > self._size_to_beat()
 
     def _size_to_beat(self) -> float:
         faces = self.faces

@@ -59,8 +59,7 @@ def _cut(shots: Iterable[Shot]) -> Iterator[Stretch]:
             yield stretch
             stretch = []
         stretch.append(shot)
-    if stretch:
-        yield stretch
+    yield from filter(None, [stretch[:-1], stretch[-1:]])  # so that the scout sees the last frame too
 
 
 def _pixels(shot: Shot) -> int:

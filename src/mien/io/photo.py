@@ -1,6 +1,7 @@
 """Photos as phones and labs save them, read as upright 8-bit RGB."""
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,13 +47,17 @@ def read_preview(path: str | os.PathLike[str], least_side: int | None) -> tuple[
     if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse the 200-megapixel photos of some phones
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PIXELS)
     try:
-        with Image.open(path, formats=list(_FORMATS)) as image:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(path, formats=list(_FORMATS))
+        with image:
             if image.width * image.height > limits.MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.mode == "RGB" and ";16" in str(image.tile[:1]):
+                return _deep_colour(path), 1
             shrink = _shrink(image, least_side) if least_side else 1
             ImageOps.exif_transpose(image, in_place=True)
             return _to_rgb(image), shrink
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+    except Image.DecompressionBombError as error:
         raise InputError(path, f"it is past the limit of {limits.MAX_PIXELS:,} pixels.") from error
     except UnidentifiedImageError as error:
         if os.fspath(path).lower().endswith(_HEIF):
@@ -81,9 +86,19 @@ def _to_rgb(image: "Image") -> Pixels:
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def _deep_colour(path: str | os.PathLike[str]) -> Pixels:
+    """Read 16-bit colour, of which Pillow keeps only the high bytes."""
+    import cv2
+
+    levels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if levels is None:
+        raise ValueError("its 16-bit pixels do not decode")
+    return _to_8_bits(levels[..., ::-1])
+
+
 def _to_8_bits(levels: NDArray[Any]) -> Pixels:
     """Scale by the bits in use: lab cameras put 10, 12 or 14 of them in a 16-bit file."""
     levels = np.nan_to_num(levels.astype(np.float32), posinf=0).clip(0)
     brightest = float(levels.max())
     white = next((2**bits - 1 for bits in (1, *_SENSOR_BITS) if brightest < 2**bits), brightest)
-    return np.asarray(np.rint(levels * (255 / white)).clip(0, 255), np.uint8)
+    return np.ascontiguousarray(np.rint(levels * (255 / white)).clip(0, 255), np.uint8)

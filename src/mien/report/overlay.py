@@ -16,17 +16,22 @@ from mien.errors import InputError
 from mien.faces import MESH_478
 from mien.faces.facs import ACTION_UNITS, MAX_INTENSITY, POSE, PRESENT
 from mien.io.cores import all_cores
+from mien.io.results import BOX
 from mien.io.video.reading import frame_rate, read_frames
 from mien.io.video.writing import Sound, write_video
 
 _WHITE, _GREY, _GREEN, _AMBER = (255, 255, 255), (175, 175, 175), (110, 235, 190), (255, 190, 80)
 _LINES_A_PICTURE = 24  # of text, down its shorter side
 _SMALLEST_LINE = 11  # pixels
-_PANEL_WIDTH = 10.5  # lines
+_PANEL_WIDTH = 9.5  # lines
+_THICKER_EVERY = 400  # pixels of a face's height
 _UNITS_SHOWN = 6
 _SUBPIXEL_BITS = 4
 _TIME_SLACK = 1e-3  # seconds
 _OUTLINES = [np.array(outline) for outline in MESH_478.outlines]
+
+
+Box = tuple[float, ...]  # x, y, width, height
 
 
 class _Row(NamedTuple):
@@ -82,20 +87,23 @@ def _drawn(
 
 
 def _draw(rgb: Pixels, faces: list[_Row], clock: str) -> None:
-    line = max(min(rgb.shape[:2]) / _LINES_A_PICTURE / len(faces or [0]) ** 0.25, _SMALLEST_LINE)
-    for _, cells, landmarks in faces:
+    line = round(max(min(rgb.shape[:2]) / _LINES_A_PICTURE / max(len(faces), 1) ** 0.35, _SMALLEST_LINE))
+    boxes = [tuple(cells[name] for name in BOX) for _, cells, _ in faces]
+    for (_, cells, landmarks), box in zip(faces, boxes, strict=True):
         fixed = np.rint(landmarks * 2**_SUBPIXEL_BITS).astype(np.int32)
-        colour, width = (
+        outlines, colour = (
+            [fixed[points] for points in _OUTLINES],
             _GREEN if cells["status"] == "ok" else _AMBER,
-            max(round(cells["box_height"] / 300), 1),
         )
         cv2.polylines(
-            rgb, [fixed[points] for points in _OUTLINES], False, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS
+            rgb, outlines, False, colour, 1 + int(box[3] / _THICKER_EVERY), cv2.LINE_AA, _SUBPIXEL_BITS
         )
-    for _, cells, _ in faces:
-        lines = _readings(cells)
-        _panel(rgb, lines, *_beside(cells, [row.cells for row in faces], line, rgb), line)
-    _panel(rgb, [_Line(clock if faces else f"{clock}   no face", _GREY)], 0, len(rgb), line)
+    taken = list(boxes)
+    for (_, cells, _), box in zip(faces, boxes, strict=True):
+        taken.append(_room_beside(box, taken, line, rgb))
+        _panel(rgb, _readings(cells), *taken[-1][:2], line, _PANEL_WIDTH)
+    note = clock if faces else f"{clock}  no face"
+    _panel(rgb, [_Line(note, _GREY)], 0, max(len(rgb) - line, 0), line, len(note) / 2)
 
 
 def _readings(cells: dict[str, Any]) -> list[_Line]:
@@ -113,45 +121,35 @@ def _readings(cells: dict[str, Any]) -> list[_Line]:
     ]
 
 
-def _beside(
-    face: dict[str, Any], faces: list[dict[str, Any]], line: float, rgb: Pixels
-) -> tuple[float, float]:
-    """Return the corner of a panel that covers no face: to the left, or to the right, or else below."""
+def _room_beside(face: Box, taken: list[Box], line: int, rgb: Pixels) -> Box:
+    """Return the place for a panel that covers the least: to the left, to the right, below or above."""
+    x, y, face_width, face_height = face
     width, height = _PANEL_WIDTH * line, (2 + _UNITS_SHOWN) * line
-    left, top = face["box_x"], face["box_y"]
-    for x in (left - line - width, left + face["box_width"] + line):
-        covers = (
-            -other["box_width"] < other["box_x"] - x < width
-            and -other["box_height"] < other["box_y"] - top < height
-            for other in faces
-        )
-        if 0 <= x <= rgb.shape[1] - width and not any(covers):
-            return x, top
-    return left + (face["box_width"] - width) / 2, top + face["box_height"] + line / 2
-
-
-def _panel(rgb: Pixels, lines: list[_Line], x: float, y: float, line: float) -> None:
-    step, width = round(line), round(_PANEL_WIDTH * line)
-    left, top = (
-        max(min(round(x), rgb.shape[1] - width), 0),
-        max(min(round(y), len(rgb) - step * len(lines)), 0),
+    middle = x + (face_width - width) / 2
+    corners = [
+        (x - line - width, y),
+        (x + face_width + line, y),
+        (middle, y + face_height + line),
+        (middle, y - line - height),
+    ]
+    corners_in_view = np.minimum(corners, (rgb.shape[1] - width, len(rgb) - height)).clip(0)
+    starts, sizes = np.hsplit(np.array(taken), 2)
+    overlaps = np.minimum(corners_in_view[:, None] + (width, height), starts + sizes) - np.maximum(
+        corners_in_view[:, None], starts
     )
+    left, top = corners_in_view[overlaps.clip(0).prod(axis=2).sum(axis=1).argmin()]
+    return left, top, width, height
+
+
+def _panel(rgb: Pixels, lines: list[_Line], x: float, y: float, line: int, lines_wide: float) -> None:
+    left, top, width = round(x), round(y), round(lines_wide * line)
     for number, (text, colour, bar) in enumerate(lines):
-        strip = rgb[top + number * step : top + (number + 1) * step, left : left + width]
+        strip = rgb[top + number * line : top + (number + 1) * line, left : left + width]
         if strip.size:
             strip >>= 2
             strip[1:, : round(bar * width)] += np.array(_GREEN, np.uint8) // 3
-            origin = step // 4, round(0.75 * step)
-            cv2.putText(
-                strip,
-                _plain(text),
-                origin,
-                cv2.FONT_HERSHEY_SIMPLEX,
-                line / 40,
-                colour,
-                1 + step // 36,
-                cv2.LINE_AA,
-            )
+            origin, font = (line // 4, round(0.75 * line)), cv2.FONT_HERSHEY_SIMPLEX
+            cv2.putText(strip, _plain(text), origin, font, line / 40, colour, 1 + line // 36, cv2.LINE_AA)
 
 
 def _plain(text: str) -> str:

@@ -1,0 +1,61 @@
+"""What the benchmarks of video and photos share: their clips, and the two commands that they race."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import cv2
+
+from benchmarks.timing import peer_python
+from mien.io.atomic import whole_file
+from mien.io.video.reading import read_frames
+from mien.io.video.writing import write_video
+from training.paths import CACHE, DATA
+
+FOOTAGE = CACHE / "footage"
+TALKING = DATA / "media" / "talking.mp4"
+MIEN = Path(sys.executable).with_name("mien")
+FPS = 24
+
+
+def clip(height: int, seconds: int) -> Path:
+    """Return talking.mp4 at another size, repeated to last `seconds`."""
+    once, path = FOOTAGE / f"{height}p.mp4", FOOTAGE / f"{height}p-{seconds}s.mp4"
+    if not once.exists():
+        size = height * 16 // 9, height
+        frames = (
+            (frame.number / FPS, cv2.resize(frame.picture.rgb(), size)) for frame in read_frames(TALKING)
+        )
+        write_video(once, frames, FPS, crf=23)
+    if not path.exists():
+        _repeat(once, path, seconds * FPS)
+    return path
+
+
+def _repeat(once: Path, path: Path, frames: int) -> None:
+    with av.open(once) as source, whole_file(path) as draft, av.open(draft, "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        for number in range(frames):
+            original = packets[number % len(packets)]
+            packet = av.Packet(bytes(original))
+            packet.stream, packet.is_keyframe = stream, original.is_keyframe
+            packet.time_base, packet.duration = original.time_base, original.duration
+            packet.pts = packet.dts = number * original.duration
+            target.mux(packet)
+
+
+def analyze_command(path: Path, max_faces: int) -> list[str | Path]:
+    return [MIEN, "analyze", path, "--max-faces", str(max_faces), "-o", FOOTAGE / "table.csv"]
+
+
+def run_mien(path: Path, max_faces: int) -> None:
+    subprocess.run(analyze_command(path, max_faces), check=True, capture_output=True)
+
+
+def run_peer(job: str, path: Path, max_faces: int) -> list:
+    python = peer_python("mediapipe", "mediapipe==0.10.21")
+    command = [python, Path(__file__).with_name("mediapipe_peer.py"), job, path, str(max_faces)]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
