@@ -2,12 +2,12 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from functools import lru_cache
 from importlib import import_module
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from mien.faces import Observations, Track
 from mien.io.manifest import Recording
 
 MAIN_FACE_SHARE = 0.8  # of all sightings of faces in a recording; the rest are then passers-by
+_REGISTRATION = ".mien"  # read only when named, since models have this suffix too
 
 
 class Kind(Enum):
@@ -35,6 +36,8 @@ def kind_of(path: Path) -> Kind | None:
 
 @lru_cache
 def _kind_by_suffix(suffix: str) -> Kind | None:
+    if suffix == _REGISTRATION:
+        return Kind.SCAN
     return next((kind for kind in Kind if suffix in import_module(kind.value).SUFFIXES), None)
 
 
@@ -42,7 +45,7 @@ def files_in(folder: Path, recursive: bool = False) -> list[Path]:
     """Return the files of `folder` that have a reader, in natural order: `take2` before `take10`."""
     files: list[Path] = []
     for path in sorted(folder.iterdir(), key=_natural_order):
-        if path.name.startswith("."):
+        if path.name.startswith(".") or path.suffix.lower() == _REGISTRATION:
             continue
         if not path.is_dir():
             files += [path] if kind_of(path) else []
@@ -134,9 +137,11 @@ def _observe_folder(
 ) -> Iterator[Observations]:
     """Read one clip that is stored one file a frame."""
     files = files_in(recording.path)
-    kinds = {kind: list(group) for kind, group in groupby(sorted(files, key=_kind_name), kind_of)}
-    if len(kinds) != 1 or Kind.VIDEO in kinds:
-        found = ", ".join(f"{len(group)} {_kind_name(group[0])}" for group in kinds.values()) or "none"
+    kinds = Counter(map(kind_of, files))
+    if not files:
+        raise InputError(recording.path, "the folder holds no file that mien reads.")
+    if len(kinds) > 1 or Kind.VIDEO in kinds:
+        found = ", ".join(f"{count} {kind.name.lower()}" for kind, count in kinds.items() if kind)
         cause = f"a folder that is one clip holds one file a frame, all of one kind. Found: {found}."
         raise InputError(recording.path, cause)
     if Kind.PHOTO in kinds:
@@ -144,11 +149,6 @@ def _observe_folder(
 
         return observe_frames(files, recording.fps, max_faces, threads)
     return _one_frame_each(files)
-
-
-def _kind_name(path: Path) -> str:
-    kind = kind_of(path)
-    return kind.name.lower() if kind else ""
 
 
 def _one_frame_each(files: Sequence[Path]) -> Iterator[Observations]:

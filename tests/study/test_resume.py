@@ -31,7 +31,7 @@ mien.analyze("clips", model=Ruler(pathlib.Path("armed").absolute()), output="t.c
 
 @pytest.fixture
 def ruler(tmp_path, monkeypatch):
-    """A model, in a folder with six clips. The last is the longest, and it stalls while the model is armed."""
+    """A model, in a folder with six clips. The last is the longest, and stalls while the model is armed."""
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     for number in range(5):

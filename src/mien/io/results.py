@@ -66,7 +66,7 @@ def check_suffix(path: str | os.PathLike[str], suffixes: Sequence[str] = SUFFIXE
         raise UsageError(f"{path}: the name must end in {' or '.join(suffixes)}.")
 
 
-def to_arrow(columns: Columns, spell: Callable[[str], str] = str) -> pa.Table:
+def _to_arrow(columns: Columns, spell: Callable[[str], str]) -> pa.Table:
     """Return `columns` as an Arrow table, with all text passed through `spell`."""
     arrays = [
         _words(cells, spell) if isinstance(cells, Text) else _numbers(cells) for cells in columns.values()
@@ -89,13 +89,6 @@ def _words(text: Text, spell: Callable[[str], str]) -> pa.Array:
     return pa.DictionaryArray.from_arrays(_numbers(text.indices.astype(np.int32)), dictionary)
 
 
-def to_frame(tables: Sequence[pa.Table]) -> Any:
-    """Return the rows of `tables` as the DataFrame that pandas would read from their Parquet file."""
-    table = pa.concat_tables(tables)
-    fields = [f.with_type(pa.string()) if pa.types.is_dictionary(f.type) else f for f in table.schema]
-    return table.cast(pa.schema(fields)).to_pandas()
-
-
 @contextmanager
 def table_writer(path: Path) -> Iterator[Callable[[Columns], None]]:
     """Yield a function that appends rows to a CSV or Parquet file. All rows must have the same columns."""
@@ -105,7 +98,7 @@ def table_writer(path: Path) -> Iterator[Callable[[Columns], None]]:
 
         def write(columns: Columns) -> None:
             nonlocal writer
-            table = to_arrow(columns, spreadsheet_text if is_csv else str)
+            table = _to_arrow(columns, spreadsheet_text if is_csv else str)
             if writer is None:
                 writer = stack.enter_context((_csv_writer if is_csv else _parquet_writer)(file, table.schema))
             writer.write_table(table)

@@ -2,17 +2,15 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, cast
 
-from mien.io.results import to_frame
+from pandas import DataFrame
+
 from mien.models.model import Model
+from mien.study.dataframes import joined_frame
 from mien.study.inputs import PathLike
 from mien.study.options import SMOOTH_SECONDS
 from mien.study.outputs import Outputs
 from mien.study.run import Run, Settings
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 MAX_REMARKS = 10  # in the warning; the table has every error
 
@@ -35,7 +33,7 @@ def analyze(
     jobs: int | None = None,
     scheduler: str | None = None,
     resume: bool = False,
-) -> "DataFrame":
+) -> DataFrame:
     """Return a row for each face in each frame of photos, videos, landmark files and scans.
 
     `inputs` are files, or folders to search; a `manifest` lists them with their subjects and neutrals.
@@ -49,8 +47,8 @@ def analyze(
     settings = Settings(neutral, baseline, smooth, max_faces, model, jobs, scheduler, resume)
     remarks: list[str] = []
     run = Run(inputs, manifest, settings, outputs, remarks.append)
-    table = to_frame(run.execute(keep_table=True))
+    table = joined_frame(run.execute(keep_table=True))
     if remarks:
         more = [f"and {len(remarks) - MAX_REMARKS} more."] if len(remarks) > MAX_REMARKS else []
         warnings.warn("\n".join(remarks[:MAX_REMARKS] + more), stacklevel=2)
-    return cast("DataFrame", table)
+    return table

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import pickle
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -87,8 +86,8 @@ def _load(path: Path, version: object) -> Model:
     return load_model(path)
 
 
-def encode(encoding: Encoding, job: Job, streams: Iterable[Stream] | None = None) -> list[Spool]:
-    """Read the job's recordings, unless their `streams` are given, and write their spools.
+def encode(encoding: Encoding, job: Job) -> list[Spool]:
+    """Read the job's recordings and write their spools.
 
     A fault of a recording's goes in its spool. Any other, such as a full disk, is raised.
     """
@@ -97,7 +96,8 @@ def encode(encoding: Encoding, job: Job, streams: Iterable[Stream] | None = None
     spools = [Spool(job.file, key) for key in job.recordings]
     with whole_file(job.file) as draft, draft.open("wb") as file:
         encoder = _Encoder(encoding, file)
-        for spool, stream in zip(spools, job.streams() if streams is None else streams, strict=True):
+        for spool in spools:
+            stream = job.stream(job.recordings[spool.key])
             encoder.take(spool, _sampling_shapes(stream, shapes_path(spool)) if encoding.shapes else stream)
         encoder.flush()
         write_footer(spools, file)

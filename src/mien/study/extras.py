@@ -1,4 +1,4 @@
-"""What is made from the table: the report, the events and the overlay. Only these need pandas."""
+"""What is made from the table: the report, the events and the overlay."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mien.io.manifest import Recording
+from mien.io.results import Columns
 from mien.sources import Kind, kind_of
 from mien.study.encoding import shapes_path
 from mien.study.outputs import Outputs, Sheet
@@ -36,9 +37,9 @@ class Extras:
         for rows in blocks:
             kept.append(replace(rows, landmarks=rows.landmarks[:, :0].copy()))
             yield rows
-        self._take(self._sheet.frame(kept), recording, spool)
+        self._take(list(self._sheet.batches(kept)), recording, spool)
 
-    def _take(self, table: Any, recording: Recording, spool: Spool) -> None:
+    def _take(self, table: list[Columns], recording: Recording, spool: Spool) -> None:
         from mien.report.episodes import events
         from mien.report.shapes import Shapes
 
@@ -63,8 +64,9 @@ class Extras:
             write_events(pd.concat(found, ignore_index=True), self._outputs.events, self._videos)
         if self._outputs.overlay and self._latest and self._latest[1].rows:
             from mien.report.overlay import write_overlay
+            from mien.study.dataframes import to_frame
 
             recording, spool = self._latest
-            sheet = Sheet(replace(self._schema, landmarks=spool.landmark_shape))
-            tables = (sheet.frame([rows]) for rows in score(recording))
+            schema = replace(self._schema, landmarks=spool.landmark_shape)
+            tables = (to_frame(schema.columns([rows])) for rows in score(recording))
             write_overlay(recording.path, tables, self._outputs.overlay)

@@ -1,6 +1,6 @@
-"""What one worker reads in one go. This module stays light, so that a worker on photos starts quickly."""
+"""What one worker reads in one go."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,18 +32,6 @@ class Job:
     max_faces: int | None
     threads: int = 1
 
-    @property
-    def is_photos(self) -> bool:
-        return all(kind_of(recording.path) is Kind.PHOTO for recording in self.recordings.values())
-
-    def streams(self) -> Iterator[Stream]:
-        """Yield what each recording holds, to be read as it is needed."""
-        return map(self._stream, self.recordings.values())
-
-    def read_all(self) -> list[Stream]:
-        """Return what each recording holds."""
-        return list(map(list, self.streams()))
-
     def split(self) -> "list[Job]":
         """Return a job for each recording."""
         return [
@@ -51,7 +39,8 @@ class Job:
             for key, recording in self.recordings.items()
         ]
 
-    def _stream(self, recording: Recording) -> Stream:
+    def stream(self, recording: Recording) -> Stream:
+        """Yield what one of the job's recordings holds."""
         meter = Meter(recording, self.file)
         parts = observe(recording, self.max_faces, self.threads)
         if self.threads > 1 and kind_of(recording.path) is Kind.LANDMARKS:
@@ -61,7 +50,7 @@ class Job:
                 meter.reached(part.times[-1])
                 yield part
         except InputError as error:
-            from mien.io.landmarks import NoLandmarks
+            from mien.io.landmarks import NoLandmarks  # photos and video need none of the rest
 
             if Path(error.path) == recording.path:
                 yield Damage(error.cause, isinstance(error, NoLandmarks))

@@ -5,9 +5,9 @@ import tempfile
 from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from pandas import DataFrame
 
 from mien.arrays import Floats, Pixels
 from mien.detect import Tracker
@@ -17,18 +17,15 @@ from mien.io.manifest import Recording
 from mien.models.model import Model
 from mien.study import smoothing
 from mien.study.baseline import POPULATION, SAMPLE_FRAMES, Neutral, estimate, given
+from mien.study.dataframes import to_frame
 from mien.study.encoding import Encoding, encode
 from mien.study.inputs import PathLike
 from mien.study.jobs import Job
 from mien.study.options import SMOOTH_SECONDS, Baseline, check_reading
-from mien.study.outputs import Sheet
 from mien.study.rows import OK, Rows, Schema
 from mien.study.scoring import score
 from mien.study.spool import to_records
 from mien.study.workers import cores
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 FIRST_ESTIMATE_FRAMES = 30  # of a face, before its neutral is first estimated
 ESTIMATE_EVERY_FRAMES = 300  # at the most; the wait doubles up to this
@@ -86,12 +83,12 @@ class Analyzer:
         self._estimates = baseline != Baseline.POPULATION
         self._smooth, self._landmarks, self._recording = smooth, landmarks, Recording.of(source)
         schema = Schema.of(encoding.custom)
-        self._sheet = Sheet(replace(schema, landmarks=(MESH_478.size, 3)) if landmarks else schema)
+        self._schema = replace(schema, landmarks=(MESH_478.size, 3)) if landmarks else schema
         self._tracker = Tracker(max_faces)
         self._pasts: dict[int, _Past] = {}
         self._time = -math.inf
 
-    def push(self, rgb: Pixels, time: float) -> "DataFrame":
+    def push(self, rgb: Pixels, time: float) -> DataFrame:
         """Return the table's rows for one (height, width, 3) uint8 RGB frame, taken at `time` seconds."""
         if not self._time <= time < math.inf:
             raise UsageError(f"time must be a number of seconds that never goes back, not {time}.")
@@ -100,7 +97,7 @@ class Analyzer:
         self._pasts = {
             face: past for face, past in self._pasts.items() if time - past.last_time < FORGET_SECONDS
         }
-        return cast("DataFrame", self._sheet.frame([self._read(seen)]))
+        return to_frame(self._schema.columns([self._read(seen)]))
 
     def _read(self, seen: Observations) -> Rows:
         records = to_records(seen, self._model.encode(seen.landmarks[seen.found]), self._landmarks)
@@ -112,7 +109,7 @@ class Analyzer:
             if self._estimates and past.neutral.origin != "given":
                 past.learn(record["codes"], self._model)
         neutrals = {face: past.neutral for face, past in self._pasts.items()}
-        rows = score(self._recording, records, self._model, neutrals, self._sheet.schema)
+        rows = score(self._recording, records, self._model, neutrals, self._schema)
         for row in np.flatnonzero(rows.status == OK):
             rows.readings[row] = self._settled(
                 self._pasts[int(rows.faces[row])], rows.frames[row], rows.readings[row]
@@ -121,10 +118,11 @@ class Analyzer:
 
     def _settled(self, past: _Past, frame: int, readings: Floats) -> Floats:
         past.recent.append((frame, self._time, readings.copy()))
-        while self._time - past.recent[0][1] > smoothing.reach(self._smooth):
+        span = max(self._smooth, smoothing.MAX_BLINK_SECONDS)
+        while len(past.recent) > 1 and self._time - past.recent[1][1] > span:
             past.recent.popleft()
         frames, times, values = map(np.array, zip(*past.recent, strict=True))
-        return smoothing.settle_latest(values, self._sheet.schema.readings, frames, times, self._smooth)
+        return smoothing.settle_latest(values, self._schema.readings, frames, times, self._smooth)
 
 
 def _read_neutral(path: Path, encoding: Encoding) -> Neutral:

@@ -3,14 +3,15 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from mien.errors import UsageError
 from mien.faces import IBUG_68, layout_for
 from mien.io import exports
 from mien.io.manifest import Recording
-from mien.io.results import Columns, check_suffix, table_writer, to_arrow, to_frame
+from mien.io.results import Columns, check_suffix, table_writer
 from mien.sources import Kind, kind_of
 from mien.study.inputs import PathLike
 from mien.study.options import Format, choose
@@ -77,11 +78,15 @@ class Outputs:
 
             check_suffix(self.events, EVENT_SUFFIXES)
         if self.report:
-            check_suffix(self.report, (".html", ".htm"))
+            from mien.report.page import SUFFIXES
+
+            check_suffix(self.report, SUFFIXES)
         if self.overlay:
             if [kind_of(recording.path) for recording in recordings] != [Kind.VIDEO]:
                 raise UsageError("an overlay is drawn on one video, so give just one.")
-            check_suffix(self.overlay, (".mp4", ".mov", ".mkv"))
+            from mien.io.video.writing import SUFFIXES as VIDEO_SUFFIXES
+
+            check_suffix(self.overlay, VIDEO_SUFFIXES)
         tables = map(self.file_for, recordings) if self.is_folder else []
         files = [*tables, *self.named[self.is_folder :]]
         for file, count in Counter(file.resolve() for file in files).items():
@@ -107,7 +112,7 @@ class Sheet:
         added = ["source"] * self.names_sources + list(self.schema.carried)
         return {**exports.openface(own), **{name: own[name] for name in added}}
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(self.columns([self.schema.error_row(Recording.of(""), "")]))
 
@@ -124,10 +129,6 @@ class Sheet:
                 batch, size = [], 0
         if batch:
             yield self.columns(batch)
-
-    def frame(self, blocks: Iterable[Rows]) -> Any:
-        """Return `blocks` as one DataFrame."""
-        return to_frame(list(map(to_arrow, self.batches(blocks))))
 
 
 def _with_ibug_points(rows: Rows) -> Rows:

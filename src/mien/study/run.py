@@ -4,18 +4,17 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from mien.errors import MienError, UsageError
 from mien.io.manifest import Recording
-from mien.io.results import STATUSES, Columns, to_arrow
+from mien.io.results import STATUSES, Columns
 from mien.models.model import Model
 from mien.study.baseline import Baselines
 from mien.study.encoding import Encoding
@@ -75,12 +74,13 @@ class Run:
         self.rows = dict.fromkeys(STATUSES, 0)  # written so far, by status
         self.recordings = self.resumed = 0
 
-    def execute(self, keep_table: bool = False) -> list[pa.Table]:
+    def execute(self, keep_table: bool = False) -> list[Columns]:
         """Write the outputs. Return the table, in parts, only if asked to keep it."""
         settings, study = self._settings, self._study
-        kept: list[pa.Table] = []
-        # Threads of BLAS would spin beside the workers, and could change the rounding.
-        with self._folder() as folder, threadpool_limits(1, "blas"):
+        kept: list[Columns] = []
+        # A trained model may call BLAS, whose threads would spin beside the workers and change the rounding.
+        one_thread = threadpool_limits(1, "blas") if self._encoding.custom else nullcontext()
+        with one_thread, self._folder() as folder:
             queue = [*map(Recording.of, study.neutrals), *study.recordings]
             self._work = Work(folder, self._encoding, queue, settings.resume)
             self._baselines = Baselines(study.recordings, settings.baseline, self._work)
@@ -172,7 +172,7 @@ class Run:
             yield self._schema.error_row(recording, " ".join(error.splitlines()))
 
 
-def _keeping(batches: Iterator[Columns], kept: list[pa.Table]) -> Iterator[Columns]:
+def _keeping(batches: Iterator[Columns], kept: list[Columns]) -> Iterator[Columns]:
     for columns in batches:
-        kept.append(to_arrow(columns))
+        kept.append(columns)
         yield columns

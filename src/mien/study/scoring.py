@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from mien.arrays import Integers
 from mien.faces import NO_FACE
 from mien.io.manifest import Recording
 from mien.io.results import BASELINES
@@ -29,10 +30,10 @@ def score(
     readings = np.full((len(records), len(schema.readings)), np.nan, np.float32)
     usable = records["usable"] > 0
     for face in set(faces[usable].tolist()):
-        own = np.flatnonzero(usable & (faces == face))
+        [own] = (usable & (faces == face)).nonzero()
         scores = model.score(records["codes"][own], neutrals[face].codes)
         own = own[scores.in_range]
-        readings[np.ix_(own, _places(model.columns, schema.readings))] = scores.values[scores.in_range]
+        readings[own[:, None], _places(model.columns, schema.readings)] = scores.values[scores.in_range]
         status[own], baseline[own] = OK, BASELINES.index(neutrals[face].origin)
     detection = np.column_stack([records["confidence"], records["box"]])
     frames, times, landmarks = (records[name].copy() for name in ("frame", "time", "landmarks"))
@@ -40,8 +41,8 @@ def score(
 
 
 @cache
-def _places(columns: tuple[str, ...], readings: tuple[str, ...]) -> list[int]:
-    return [readings.index(name) for name in columns]
+def _places(columns: tuple[str, ...], readings: tuple[str, ...]) -> Integers:
+    return np.array([readings.index(name) for name in columns])
 
 
 def score_spool(
@@ -60,7 +61,7 @@ def score_spool(
         records, before = _with_margins(spool, start, start + step, smoothing.reach(smooth))
         rows = score(recording, records, model, neutrals, schema)
         _settle(rows, spool, schema, smooth)
-        return rows[before : before + step]
+        return rows if spool.rows <= step else rows[before : before + step]
 
     return map_ahead(block, range(0, spool.rows, step), min(threads, _MOST_THREADS))
 
@@ -80,11 +81,13 @@ def _with_margins(spool: Spool, start: int, stop: int, seconds: float) -> tuple[
 
 
 def _settle(rows: Rows, spool: Spool, schema: Schema, smooth: float) -> None:
-    ok = rows.status == OK
+    ok, blink = rows.status == OK, schema.readings.index("AU45")
     for face in set(rows.faces[ok].tolist()):
-        own = np.flatnonzero(ok & (rows.faces == face))
+        [own] = (ok & (rows.faces == face)).nonzero()
+        if spool.usable(face) == 1:
+            rows.readings[own, blink] *= 0  # a still shows no blink
+            continue
         readings, times = rows.readings[own], rows.times[own]
         smoothing.settle(readings, schema.readings, rows.frames[own], times, smooth)
-        if spool.usable(face) > 1:  # a still shows no blink, but a clip without times cannot tell
-            readings[np.isnan(times), schema.readings.index("AU45")] = np.nan
+        readings[np.isnan(times), blink] = np.nan  # a clip without times cannot tell
         rows.readings[own] = readings

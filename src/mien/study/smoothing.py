@@ -12,6 +12,7 @@ from mien.arrays import Floats, Integers
 
 MAX_BLINK_SECONDS = 0.5  # where FACS divides a blink (AU45) from closed eyes (AU43)
 MAX_STEP_SECONDS = 1.0  # a longer pause between two frames is a gap
+_SHORTEST_SECONDS = 1e-4  # a narrower window would be lost in rounding
 
 
 def reach(seconds: float) -> float:
@@ -76,6 +77,7 @@ def _wrapped(degrees: Floats) -> Floats:
 
 def _centred_mean(values: Floats, times: Floats, seconds: float) -> Floats:
     """Return the mean over `seconds` around each time. The window narrows at the ends, to stay centred."""
+    times, seconds = times - times[0], max(seconds, _SHORTEST_SECONDS)
     # Each frame stands for the time from halfway after the one before it to halfway before the next.
     padded = np.concatenate([[2 * times[0] - times[1]], times, [2 * times[-1] - times[-2]]])
     edges = (padded[:-1] + padded[1:]) / 2

@@ -1,14 +1,12 @@
 """A study's spools: which can be kept from an earlier run, and getting the workers to make the rest."""
 
 import hashlib
-import operator
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Any
 
 from mien.io.manifest import Recording
 from mien.sources import Kind, kind_of, stamp
@@ -104,17 +102,13 @@ class Work:
     def _from_workers(
         self, queue: list[Job], jobs: int | None, scheduler: str | None
     ) -> Generator[list[Spool], None, None]:
-        """Yield each job's spools.
-
-        Workers only find the landmarks of photos. Loading a model would cost each as much as 200 photos.
-        """
-        tasks: list[Callable[[], Any]] = [
-            job.read_all if job.is_photos else partial(encode, self.encoding, job) for job in queue
-        ]
-        with closing(run_each(operator.call, tasks, jobs, scheduler, isolate=True)) as results:
+        """Yield each job's spools."""
+        with closing(
+            run_each(partial(encode, self.encoding), queue, jobs, scheduler, isolate=True)
+        ) as results:
             for job, result in zip(queue, results, strict=True):
                 if not isinstance(result, Crash):
-                    yield encode(self.encoding, job, result) if job.is_photos else result
+                    yield result
                 elif len(job.recordings) > 1:  # find the one that is to blame
                     yield [spool for [spool] in self._from_workers(job.split(), jobs, scheduler)]
                 else:

@@ -21,6 +21,7 @@ from functools import partial
 from typing import IO, Any, TypeVar, cast
 
 from mien.errors import MienError, UsageError
+from mien.io.cores import all_cores
 from mien.study.serving import send
 
 Item = TypeVar("Item")
@@ -43,7 +44,7 @@ class Crash:
 def cores(jobs: int | None = None) -> int:
     """Return how many cores to use: `jobs`, or else all that this process may run on."""
     if jobs is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return all_cores()
     if jobs < 1:
         raise UsageError(f"jobs must be at least 1, not {jobs}.")
     return jobs
