@@ -68,9 +68,7 @@ def dask(options):
             seconds[workers] = time.perf_counter() - start
     same = (FOLDER / "1.csv").read_bytes() == (FOLDER / "2.csv").read_bytes()
     print(f"20 clips of {options.seconds} s: one Dask worker {seconds[1]:.1f} s, two {seconds[2]:.1f} s")
-    print(
-        f"  {seconds[1] / seconds[2]:.2f}x (target: 1.7x); the tables are {'identical' if same else 'DIFFERENT'}"
-    )
+    print(f"  {seconds[1] / seconds[2]:.2f}x (target: 1.7x); identical tables: {same}")
 
 
 def memory(options):

@@ -32,6 +32,11 @@ def test_a_subject_has_one_neutral_unless_told_otherwise(study, baseline, origin
     assert set(table.baseline) == {origin}
 
 
+def test_missing_values_from_r_do_not_make_strangers_one_subject(study):
+    study.write_text('"","path","subject","neutral"\n"1","ann2.csv",NA,NA\n"2","bob.csv",NA,NA\n')
+    assert analyze(manifest=study).AU12.tolist() == [0, 0, 1, 0, 1.5]
+
+
 def test_a_still_is_never_its_own_neutral(tmp_path):
     write_clip(tmp_path / "still.csv", 3)
     (tmp_path / "study.csv").write_text("path,subject\nstill.csv,ann\nstill.csv,ann\n")

@@ -13,6 +13,11 @@ from mien.io.tables import Table, open_table
 _KNOWN_COLUMNS = ("path", "subject", "label", "neutral", "start", "end", "fps")
 
 
+def is_placeholder(cell: str) -> bool:
+    """Return whether a cell is how R, pandas or a person says that there is no value."""
+    return cell.casefold() in ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
+
+
 @dataclass(frozen=True)
 class Recording:
     """A file, or a folder that holds one clip a frame a file, with what the user says about it."""
@@ -66,6 +71,8 @@ def read_manifest(path: str | os.PathLike[str]) -> list[Recording]:
 
 def _recording(table: Table, line: int, cells: list[str], known: dict[str, int], own: list[str]) -> Recording:
     given = {name: cells[column] for name, column in known.items() if cells[column]}
+    if is_placeholder(given.get("neutral", "")):
+        given.pop("neutral", None)
     numbers = {
         name: number
         for name in ("start", "end", "fps")

@@ -10,7 +10,7 @@ import numpy as np
 from mien.arrays import Floats
 from mien.errors import InputError, MienError
 from mien.faces import Layout
-from mien.io.manifest import Recording
+from mien.io.manifest import Recording, is_placeholder
 from mien.models.model import Model
 from mien.study.options import Baseline
 from mien.study.spool import Spool
@@ -60,8 +60,9 @@ class Baselines:
         self._estimated: dict[tuple[str, Layout], Neutral] = {}
         self._subjects: dict[str, list[Recording]] = defaultdict(list)
         for recording in recordings:
-            if recording.subject and baseline in (None, Baseline.SUBJECT):
-                self._subjects[recording.subject].append(recording)
+            subject = recording.subject or ""
+            if not is_placeholder(subject) and baseline in (None, Baseline.SUBJECT):
+                self._subjects[subject].append(recording)
 
     def is_personal(self, recording: Recording) -> bool:
         """Return whether the recording has a neutral, or a subject, that belongs to one person."""

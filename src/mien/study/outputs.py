@@ -1,5 +1,6 @@
 """Where an analysis goes: the files, and the layout of the table."""
 
+import os
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -140,7 +141,7 @@ def write_table(batches: Iterable[Columns], path: Path | None, work: Path) -> No
     if path is None:
         deque(batches, maxlen=0)
         return
-    draft = work / f"table{path.suffix}"
+    draft = work / f"table-{os.getpid()}{path.suffix}"
     try:
         with table_writer(draft) as write:
             for columns in batches:

@@ -110,6 +110,8 @@ class Run:
         folder = self._outputs.work.absolute()
         is_new = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
+        for litter in chain(*map(folder.glob, [".*", "table-*", "*.progress"])):  # drafts of a killed run
+            litter.unlink(missing_ok=True)
         try:
             yield folder
         except MienError:
@@ -162,6 +164,8 @@ class Run:
     def _scored(self, recording: Recording) -> Iterator[Rows]:
         spool = self._work.spool(recording)
         error, smooth = spool.error, self._settings.smooth
+        if spool.is_other_text:
+            error = f"{error}. If it is a manifest, give it as one."
         try:
             if spool.rows:
                 model, neutrals = self._encoding.model_for(spool.layout), self._baselines.of(recording, spool)

@@ -4,7 +4,6 @@ Every item runs in a child process that holds nothing else, so a file that crash
 The children start from `serving`, not from the user's script, which so needs no `__main__` guard.
 """
 
-import operator
 import os
 import pickle
 import queue
@@ -169,7 +168,7 @@ def _on_cluster(
 
         # Dask unpacks some containers that it finds among a task's arguments, so each call goes sealed.
         calls = [partial(_call_in_child, function, item) for item in items]
-        futures = deque(client.map(operator.call, calls, key="mien", pure=False))
+        futures = deque(client.submit(call, pure=False, priority=-place) for place, call in enumerate(calls))
         while futures:
             try:
                 yield futures.popleft().result()
