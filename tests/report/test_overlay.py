@@ -18,7 +18,7 @@ def test_the_overlay_keeps_each_frames_time_and_draws_on_the_face(data, tmp_path
     change = np.abs(frames[0].picture.rgb() - photo.astype(int)).max(axis=2)
     x, y = table.loc[0, ["x_152", "y_152"]].astype(int)
     assert change[y - 1 : y + 2, x - 1 : x + 2].max() > 40  # the chin is on an outline
-    assert change[:60].mean() < 10
+    assert change[-60:, -100:].mean() < 10
     assert frames[2].picture.rgb()[:400].max() < 10
 
 
@@ -42,7 +42,7 @@ def test_a_truncated_video_is_drawn_as_far_as_it_goes(data, tmp_path):
     path = tmp_path / "in.mkv"
     write_video(
         path,
-        (frame[1:2] + (frame.picture.rgb(),) for frame in read_frames(data / "media" / "single_face.mp4")),
+        ((frame.time, frame.picture.rgb()) for frame in read_frames(data / "media" / "single_face.mp4")),
     )
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.warns(match="cut short"):

@@ -152,7 +152,7 @@ def _filter(source: Floats, y: int, side: int, weights: Floats, out: Floats) -> 
 
 @inlined
 def _mix(row: Floats, mixing: _Mixing, target: Floats, y: int) -> None:
-    """Add the mixed `row` to a row of `target` and rectify it. Eight pixels at once keep the processor full."""
+    """Add the mixed `row` to a row of `target` and rectify it. Eight sums at once fill the pipeline."""
     step, taps, weights = mixing
     n = target.shape[2]
     for x in range(0, len(target) - 2, 8):

@@ -67,7 +67,9 @@ class Person:
         self._latest, self.last_seen, self._changes = face, time, (self._changes[1], change)
 
     def remember(self, face: Face) -> None:
-        self._looks[self._stored % _LOOKS_KEPT] = face.look
+        """Keep a look. Once there is no room it replaces its nearest, so that rare poses stay."""
+        place = self._stored if self._stored < _LOOKS_KEPT else (self._looks @ face.look).argmax()
+        self._looks[place] = face.look
         self._stored += 1
 
 

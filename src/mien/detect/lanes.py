@@ -18,12 +18,15 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _ZEROS = _VECTOR([0.0] * LANES)
 
 
-class _Lanes(types.Type):
-    pass
+class _Lanes(types.Type):  # type: ignore[misc]
+    """Numba's name for one vector."""
 
 
 _LANES = _Lanes("lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
 def _on_memory(emit: Callable[..., Any]) -> Any:
@@ -41,7 +44,7 @@ def _on_lanes(emit: Callable[..., Any]) -> Any:
     return lambda context, builder, signature, arguments: emit(builder, *arguments)
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     def emit(builder: Any, address: Any) -> Any:
         return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
@@ -49,7 +52,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return _LANES(array, types.intp), _on_memory(emit)
 
 
-@intrinsic
+@_intrinsic
 def spread(_: Any, array: Any, offset: Any) -> Any:
     """Load one number into every lane."""
 
@@ -60,7 +63,7 @@ def spread(_: Any, array: Any, offset: Any) -> Any:
     return _LANES(array, types.intp), _on_memory(emit)
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(builder: Any, address: Any, value: Any) -> None:
         builder.store(value, builder.bitcast(address, _VECTOR.as_pointer()), align=4)
@@ -68,12 +71,12 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, types.intp, _LANES), _on_memory(emit)
 
 
-@intrinsic
+@_intrinsic
 def add(_: Any, a: Any, b: Any) -> Any:
     return _LANES(a, b), _on_lanes(lambda builder, a, b: builder.fadd(a, b))
 
 
-@intrinsic
+@_intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
@@ -81,14 +84,14 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _LANES(a, b, c), _on_lanes(emit)
 
 
-@intrinsic
+@_intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
     return _LANES(a, b), _on_lanes(
         lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
     )
 
 
-@intrinsic
+@_intrinsic
 def rectify(_: Any, value: Any, slope: Any) -> Any:
     """Scale the negative lanes by `slope`: a parametric ReLU."""
 

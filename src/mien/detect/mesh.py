@@ -62,7 +62,7 @@ class FaceMesh:
         self._patches = np.empty((3, _PATCH, _PATCH, 32), np.float32)
 
     def __call__(self, picture: Picture, crop: Crop) -> tuple[Floats, float]:
-        """Return the (478, 3) landmarks in the picture's pixels, and the confidence that they are a face's."""
+        """Return the (478, 3) landmarks in the picture's pixels, and the confidence that this is a face."""
         return self.read(sample(picture, crop, SIDE), crop)
 
     def read(self, pixels: Pixels, crop: Crop) -> tuple[Floats, float]:

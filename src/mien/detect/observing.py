@@ -17,7 +17,7 @@ from mien.detect.search import Search
 from mien.detect.stretches import Shot, track
 from mien.errors import InputError, UsageError
 from mien.faces import MESH_478, NO_FACE, Observations
-from mien.io.cores import all_cores
+from mien.io.cores import all_cores, map_ahead
 from mien.io.photo import read_photo, read_preview
 
 MAX_FACES = 10  # in one frame, unless the user asks for another number
@@ -68,17 +68,25 @@ def observe_frames(
 ) -> Iterator[Observations]:
     """Yield the faces in one clip that is stored as a photo a frame."""
 
+    threads = threads or all_cores()
+
+    def attempt(path: str | os.PathLike[str]) -> Pixels | InputError:
+        try:
+            return read_photo(path)
+        except InputError as error:
+            return error
+
     def shots() -> Iterator[Shot]:
         damage = None
-        for number, path in enumerate(paths):
-            try:
-                yield Shot(number, number / fps if fps else math.nan, read_photo(path))
-            except InputError as error:
-                damage = damage or error
+        for number, photo in enumerate(map_ahead(attempt, paths, threads)):
+            if isinstance(photo, InputError):
+                damage = damage or photo
+            else:
+                yield Shot(number, number / fps if fps else math.nan, photo)
         if damage:
             raise damage
 
-    return _observe(shots(), _limit(max_faces), threads or all_cores())
+    return _observe(shots(), _limit(max_faces), threads)
 
 
 class Tracker:

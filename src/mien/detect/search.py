@@ -13,6 +13,7 @@ from mien.detect.crop import Crop, Picture
 from mien.detect.face import NEW, SAME_PLACE, Face, networks, settle
 
 _NEAR_SURE, _FAR_SURE = 0.3, 0.15  # a crop above this share of its window is one that a detector finds
+_DOMINANT = 0.8  # a crop above this share of the picture's shorter side leaves no room for a rival
 _TILE_STEP = 3  # from one size of window to the next
 _TILE_LEVELS = 2
 _SMALLEST_TILE = 420  # pixels; the faces that a smaller one would add are too small to measure
@@ -31,7 +32,7 @@ _CLOSE_VIEW = 1.5  # crop sides
 class Window(NamedTuple):
     reach: Reach
     crop: Crop
-    adds_below: float  # the size of crop above which the windows before this one have found every face
+    adds_below: float  # a size of crop; larger faces have been found before this window's turn
 
 
 class Plan(NamedTuple):
@@ -45,7 +46,10 @@ class Plan(NamedTuple):
 @lru_cache(maxsize=16)
 def plan_for(height: int, width: int) -> Plan:
     everything = Crop(width / 2, height / 2, max(height, width))
-    whole = Window(NEAR, everything, math.inf), Window(FAR, everything, _NEAR_SURE * everything.size)
+    whole = (
+        Window(NEAR, everything, _DOMINANT * min(height, width)),
+        Window(FAR, everything, _NEAR_SURE * everything.size),
+    )
     tiles: list[Window] = []
     size = everything.size
     for _ in range(_TILE_LEVELS):

@@ -10,19 +10,18 @@ stretches, at places that depend on the video alone, and each passes through thr
 """
 
 import math
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from mien.detect.crop import Picture
 from mien.detect.face import RESUMED, Face
 from mien.detect.following import SEARCH_PERIOD, Follower, follow
 from mien.detect.search import keep_largest
+from mien.io.cores import map_ahead
 
 _FRAMES = 6, 30  # in a stretch: at least, and at most
 _STRETCH_PIXELS = 24_000_000  # which decide between those
-_WAITING_PIXELS = 400_000_000  # in all stretches under way
+_MOST_THREADS = 12  # the steps that run in order cannot feed more, and each holds a stretch in memory
 
 
 @dataclass
@@ -41,7 +40,7 @@ Stretch = list[Shot]
 def track(shots: Iterable[Shot], max_faces: int, threads: int) -> Iterator[Stretch]:
     """Yield the same shots, a stretch at a time, with their faces."""
     before: Stretch = []
-    for stretch in _followed(shots, max_faces, threads):
+    for stretch in map_ahead(_follow_through, _scouted(_cut(shots), max_faces), min(threads, _MOST_THREADS)):
         if before:
             _carry(before[-1].faces, stretch, max_faces, forwards=True)
             _carry(stretch[0].faces, before[::-1], max_faces, forwards=False)
@@ -55,38 +54,27 @@ def _cut(shots: Iterable[Shot]) -> Iterator[Stretch]:
     stretch: Stretch = []
     for shot in shots:
         late = len(stretch) >= _FRAMES[0] and shot.time - stretch[0].time >= SEARCH_PERIOD
-        if late or len(stretch) >= min(max(_STRETCH_PIXELS // _pixels(shot), _FRAMES[0]), _FRAMES[1]):
+        if late or len(stretch) >= min(
+            max(_STRETCH_PIXELS // math.prod(shot.picture.shape[:2]), _FRAMES[0]), _FRAMES[1]
+        ):
             yield stretch
             stretch = []
         stretch.append(shot)
     yield from filter(None, [stretch[:-1], stretch[-1:]])  # so that the scout sees the last frame too
 
 
-def _pixels(shot: Shot) -> int:
-    return math.prod(shot.picture.shape[:2])
-
-
-def _followed(shots: Iterable[Shot], max_faces: int, threads: int) -> Iterator[Stretch]:
+def _scouted(stretches: Iterable[Stretch], max_faces: int) -> Iterator[tuple[Stretch, Follower]]:
     scout = Follower(max_faces)
-    waiting: deque[Future[Stretch]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for stretch in _cut(shots):
-            first = stretch[0]
-            scout.faces = follow(first.picture, scout.faces, RESUMED)
-            scout.search(first.picture, first.time)
-            if threads == 1:
-                yield _follow_through(stretch, replace(scout))
-                continue
-            waiting.append(pool.submit(_follow_through, stretch, replace(scout)))
-            room = min(threads, _WAITING_PIXELS // (len(stretch) * _pixels(first)))
-            while len(waiting) > room or (waiting and waiting[0].done()):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+    for stretch in stretches:
+        first = stretch[0]
+        scout.faces = follow(first.picture, scout.faces, RESUMED)
+        scout.search(first.picture, first.time)
+        first.faces = scout.faces
+        yield stretch, replace(scout)
 
 
-def _follow_through(stretch: Stretch, follower: Follower) -> Stretch:
-    stretch[0].faces = follower.faces
+def _follow_through(start: tuple[Stretch, Follower]) -> Stretch:
+    stretch, follower = start
     for shot in stretch[1:]:
         shot.faces = follower.step(shot.picture, shot.time)
     return stretch

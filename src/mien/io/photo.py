@@ -36,13 +36,13 @@ def read_photo(path: str | os.PathLike[str]) -> Pixels:
     return read_preview(path, None)[0]
 
 
-def read_preview(path: str | os.PathLike[str], least_side: int | None) -> tuple[Pixels, float]:
+def read_preview(path: str | os.PathLike[str], least_side: int | None) -> tuple[Pixels, int]:
     """Return a photo, and by how much it was shrunk.
 
     A JPEG decodes faster at a half, a quarter or an eighth of its size. That is done as far as leaves
     the longer side `least_side` pixels.
     """
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import Image, UnidentifiedImageError
 
     if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse the 200-megapixel photos of some phones
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PIXELS)
@@ -52,11 +52,7 @@ def read_preview(path: str | os.PathLike[str], least_side: int | None) -> tuple[
         with image:
             if image.width * image.height > limits.MAX_PIXELS:
                 raise Image.DecompressionBombError
-            if image.mode == "RGB" and ";16" in str(image.tile[:1]):
-                return _deep_colour(path), 1
-            shrink = _shrink(image, least_side) if least_side else 1
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image), shrink
+            return _decode(image, path, least_side)
     except Image.DecompressionBombError as error:
         raise InputError(path, f"it is past the limit of {limits.MAX_PIXELS:,} pixels.") from error
     except UnidentifiedImageError as error:
@@ -68,32 +64,37 @@ def read_preview(path: str | os.PathLike[str], least_side: int | None) -> tuple[
         raise InputError(path, f"{cause}.") from error
 
 
-def _shrink(image: "Image", least_side: int) -> float:
-    width, factor = image.width, max(image.size) // least_side
-    if factor < 2 or min(image.size) < factor:
-        return 1
-    draft = image.draft(None, (image.width // factor, image.height // factor))
-    return width / draft[1][2] if draft else 1
+def _decode(image: "Image", path: str | os.PathLike[str], least_side: int | None) -> tuple[Pixels, int]:
+    from PIL import Image, ImageOps
 
-
-def _to_rgb(image: "Image") -> Pixels:
-    from PIL import Image
-
+    if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+        fits = (n for n in (8, 4, 2) if least_side and max(image.size) >= n * least_side)
+        shrink = next((n for n in fits if image.width % n == image.height % n == 0), 1)
+        return _with_opencv(path, shrink), shrink
+    if image.mode == "RGB" and ";16" in str(getattr(image, "tile", ())[:1]):
+        return _to_8_bits(_with_opencv(path, 1)), 1
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
-        return np.repeat(_to_8_bits(np.asarray(image))[..., None], 3, axis=2)
+        return np.repeat(_to_8_bits(np.asarray(image))[..., None], 3, axis=2), 1
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, _BACKDROP), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), 1
 
 
-def _deep_colour(path: str | os.PathLike[str]) -> Pixels:
-    """Read 16-bit colour, of which Pillow keeps only the high bytes."""
+def _with_opencv(path: str | os.PathLike[str], shrink: int) -> NDArray[Any]:
+    """Decode straight into an array, which Pillow cannot, and keep 16-bit colour, which Pillow does not."""
     import cv2
 
-    levels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
-    if levels is None:
-        raise ValueError("its 16-bit pixels do not decode")
-    return _to_8_bits(levels[..., ::-1])
+    scale = {
+        2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+        4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+        8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    }
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | scale.get(shrink, 0)  # those three set only the size
+    rgb = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if rgb is None:
+        raise ValueError("its pixels do not decode")
+    return rgb
 
 
 def _to_8_bits(levels: NDArray[Any]) -> Pixels:

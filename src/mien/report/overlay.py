@@ -101,9 +101,9 @@ def _draw(rgb: Pixels, faces: list[_Row], clock: str) -> None:
     taken = list(boxes)
     for (_, cells, _), box in zip(faces, boxes, strict=True):
         taken.append(_room_beside(box, taken, line, rgb))
-        _panel(rgb, _readings(cells), *taken[-1][:2], line, _PANEL_WIDTH)
+        _panel(rgb, _readings(cells), taken[-1], line, _PANEL_WIDTH)
     note = clock if faces else f"{clock}  no face"
-    _panel(rgb, [_Line(note, _GREY)], 0, max(len(rgb) - line, 0), line, len(note) / 2)
+    _panel(rgb, [_Line(note, _GREY)], (0, max(len(rgb) - line, 0)), line, len(note) / 2)
 
 
 def _readings(cells: dict[str, Any]) -> list[_Line]:
@@ -141,8 +141,8 @@ def _room_beside(face: Box, taken: list[Box], line: int, rgb: Pixels) -> Box:
     return left, top, width, height
 
 
-def _panel(rgb: Pixels, lines: list[_Line], x: float, y: float, line: int, lines_wide: float) -> None:
-    left, top, width = round(x), round(y), round(lines_wide * line)
+def _panel(rgb: Pixels, lines: list[_Line], place: Box, line: int, lines_wide: float) -> None:
+    left, top, width = round(place[0]), round(place[1]), round(lines_wide * line)
     for number, (text, colour, bar) in enumerate(lines):
         strip = rgb[top + number * line : top + (number + 1) * line, left : left + width]
         if strip.size:

@@ -62,7 +62,8 @@ class Planes:
         fractions[:, 2] += self._view.to_stored[:, 2]
         channels = []
         for plane, level in zip(frame.planes, black, strict=False):  # alpha is left out
-            stored = np.ndarray((plane.height, plane.width), kind, plane, 0, (plane.line_size, kind.itemsize))
+            strides = plane.line_size, kind.itemsize
+            stored = np.ndarray((plane.height, plane.width), kind, memoryview(plane), 0, strides)
             to_plane = fractions * ((plane.width,), (plane.height,)) - (0, 0, 0.5)
             channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, _BILINEAR, border, level))
         rgb = cv2.transform(cv2.merge(channels), to_rgb)

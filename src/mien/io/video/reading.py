@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import av
 from av.container import InputContainer
@@ -16,6 +16,8 @@ from mien import limits
 from mien.errors import InputError
 from mien.io.video import CONTAINERS
 from mien.io.video.planes import Planes, View
+
+Packet: TypeAlias = "av.Packet[Any]"
 
 _LENGTH_SLACK = 0.25  # seconds by which a whole file may fall short of the length that its header gives
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE; 0 is unknown
@@ -51,9 +53,9 @@ def open_video(path: str | os.PathLike[str]) -> InputContainer:
 
 
 def _fault(container: InputContainer) -> str | None:
-    stream = video_stream(container)
-    if stream is None:
+    if not _videos(container):
         return "it holds no video."
+    stream = _videos(container)[0]
     if stream.codec_context is None:
         return "its video is in a codec that mien cannot decode."
     if stream.width * stream.height > limits.MAX_PIXELS:
@@ -63,10 +65,10 @@ def _fault(container: InputContainer) -> str | None:
     return None
 
 
-def video_stream(container: InputContainer) -> av.VideoStream:
-    """Return the first video stream that is not a cover picture."""
+def _videos(container: InputContainer) -> list[av.VideoStream]:
+    """Return the video streams, less cover pictures. The first is the one that is read."""
     cover = av.stream.Disposition.attached_pic
-    return next((stream for stream in container.streams.video if not stream.disposition & cover), None)
+    return [stream for stream in container.streams.video if not stream.disposition & cover]
 
 
 def duration(path: str | os.PathLike[str]) -> float | None:
@@ -81,7 +83,7 @@ def duration(path: str | os.PathLike[str]) -> float | None:
 def frame_rate(path: str | os.PathLike[str]) -> Fraction:
     """Return the nominal frames a second."""
     with open_video(path) as container:
-        return _rate(video_stream(container))
+        return _rate(_videos(container)[0])
 
 
 def _rate(stream: av.VideoStream) -> Fraction:
@@ -104,12 +106,12 @@ class _Decoder:
 
     def __init__(self, container: InputContainer, threads: int) -> None:
         self.damage: str | None = None
-        self._container, self._stream = container, video_stream(container)
+        self._container, self._stream = container, _videos(container)[0]
         pixels = self._stream.width * self._stream.height
         self._stream.thread_type = "AUTO"
         self._stream.thread_count = max(math.ceil(threads * pixels / (pixels + _PIXELS_A_FACE)), 1)
         self._origin = (container.start_time or 0) / av.time_base
-        self._tick = self._stream.time_base.as_integer_ratio()
+        self._tick = float(self._stream.time_base or 1)  # seconds
         self._period = 1 / float(_rate(self._stream))
         self._time = -self._period  # of the last frame
         self._stamps: list[int] = []  # the timestamps of the frames on the way to an excerpt
@@ -122,7 +124,7 @@ class _Decoder:
         for count, frame in enumerate(self._decode(packets)):
             if view is None:
                 view = View.of(frame, self._pixel_aspect())
-                first = sum(stamp < frame.pts for stamp in self._stamps)
+                first = sum(stamp < (frame.pts or 0) for stamp in self._stamps)
             self._time = self._time + self._period if frame.pts is None else self._seconds(frame.pts)
             if self._time >= end:
                 return
@@ -132,7 +134,7 @@ class _Decoder:
                 yield Frame(first + count, self._time, Planes(frame, view))
 
     def _seconds(self, stamp: int) -> float:
-        return round(stamp * self._tick[0] / self._tick[1] - self._origin, 6) + 0.0
+        return round(stamp * self._tick - self._origin, 6) + 0.0  # never -0.0
 
     def _pixel_aspect(self) -> float:
         aspect = float(self._stream.sample_aspect_ratio or 1)
@@ -141,7 +143,7 @@ class _Decoder:
     def _note_damage(self) -> None:
         self.damage = self.damage or f"the video is damaged near {max(self._time, 0):.2f} s."
 
-    def _packets(self) -> Iterator[av.Packet]:
+    def _packets(self) -> Iterator[Packet]:
         """Yield the video's packets, and then check that the file was as long as its header says."""
         stream, count, last_stamp, reach = self._stream, 0, 0, 0.0
         try:
@@ -165,7 +167,7 @@ class _Decoder:
         if kind == "mov":
             return count < len(self._stream.index_entries)
         if kind == "avi":  # its header counts dropped frames too, and its clock ticks once a frame
-            return (self._stream.frames - 1 - last_stamp) * self._stream.time_base > _LENGTH_SLACK
+            return (self._stream.frames - 1 - last_stamp) * self._tick > _LENGTH_SLACK
         promised = (self._container.duration or 0) / av.time_base
         return kind in ("matroska", "flv", "mxf") and promised - reach > _LENGTH_SLACK + self._period
 
@@ -175,9 +177,9 @@ class _Decoder:
         indexed = self._container.format.name.startswith(("mov", "matroska"))
         return indexed and codec.name != "vp8" and codec.field_order <= _PROGRESSIVE
 
-    def _from_keyframe(self, packets: Iterator[av.Packet], start: float) -> Iterator[av.Packet]:
+    def _from_keyframe(self, packets: Iterator[Packet], start: float) -> Iterator[Packet]:
         """Pass over the packets that no frame from `start` on depends on."""
-        needed: list[av.Packet] = []
+        needed: list[Packet] = []
         for packet in packets:
             if packet.pts is not None and not packet.is_discard:
                 self._stamps.append(packet.pts)
@@ -188,7 +190,7 @@ class _Decoder:
             needed.append(packet)
         return iter(needed)
 
-    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    def _decode(self, packets: Iterator[Packet]) -> Iterator[av.VideoFrame]:
         codec = self._stream.codec_context
         # AVI stamps packets in stored order only, which with B-frames is not the order shown.
         reordered = self._container.format.name == "avi" and codec.has_b_frames

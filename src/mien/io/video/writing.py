@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -15,9 +15,7 @@ from av.video.reformatter import VideoReformatter
 from mien.arrays import Pixels
 from mien.errors import UsageError
 from mien.io.atomic import whole_file
-from mien.io.video.reading import open_video
-
-Packet: TypeAlias = "av.Packet[Any]"
+from mien.io.video.reading import Packet, open_video
 
 SUFFIXES = (".mp4", ".mov", ".mkv")
 
@@ -84,7 +82,7 @@ def _encoded(frames: Iterable[tuple[float, Pixels]], stream: av.VideoStream) -> 
         if stamp < 0:
             stream.width, stream.height = frame.width, frame.height
         frame = converter.reformat(
-            frame, format="yuv420p", dst_colorspace="ITU709", dst_color_range=_LIMITED_RANGE
+            frame, format="yuv420p", dst_colorspace=_BT709, dst_color_range=_LIMITED_RANGE
         )
         frame.pts = stamp = max(round(time * _TICKS), stamp + 1)
         frame.time_base = codec.time_base

@@ -1,0 +1,80 @@
+"""Single pictures beside MediaPipe: folders of photos, `Analyzer.push`, and start-up.
+
+python -m benchmarks.photos
+"""
+
+import itertools
+import shutil
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import mien
+from benchmarks.footage import FOOTAGE, MIEN, TALKING, run_mien, run_peer
+from benchmarks.timing import race
+from mien.io.video.reading import read_frames
+from training.paths import DATA
+
+PHOTOS = 1000
+RUNS = 3
+
+
+def folder(name: str, photos: list[Path]) -> Path:
+    path = FOOTAGE / name
+    path.mkdir(parents=True, exist_ok=True)
+    for number, photo in zip(range(PHOTOS), itertools.cycle(photos)):
+        shutil.copyfile(photo, path / f"{number:04}.jpg")
+    return path
+
+
+def folders() -> None:
+    every_view = sorted((DATA / "london" / "photos").iterdir())
+    no_profiles = [photo for photo in every_view if "profile" not in photo.name]
+    for name, photos in {"no-profiles": no_profiles, "every-view": every_view}.items():
+        path = folder(name, photos)
+        rivals = {"mien": partial(run_mien, path, 1), "peer": partial(run_peer, "photos", path, 1)}
+        ours, theirs = race(rivals, RUNS, warm_up=False).values()
+        print(
+            f"{PHOTOS} London photos, {name}: mien {ours:.2f} s, MediaPipe {theirs:.2f} s: "
+            f"{theirs / ours:.2f}x (target 2x)"
+        )
+
+
+def push_times() -> list[float]:
+    analyzer, seconds = mien.Analyzer(max_faces=1), []
+    for frame in read_frames(TALKING):
+        rgb, start = frame.picture.rgb(), time.perf_counter()
+        analyzer.push(rgb, frame.time)
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def live() -> None:
+    runs = [(push_times(), run_peer("frame-times", TALKING, 1)) for _ in range(5)]
+    for percentile in (50, 99):
+        ours, theirs = 1e3 * np.median(np.percentile(runs, percentile, axis=2), axis=0)
+        print(
+            f"A live frame, percentile {percentile}: mien {ours:.2f} ms, "
+            f"MediaPipe {theirs:.2f} ms (target: lower)"
+        )
+
+
+def start_up() -> None:
+    seconds = race(
+        {
+            "help": partial(subprocess.run, [MIEN, "--help"], check=True, capture_output=True),
+            "photo": partial(run_mien, DATA / "media" / "single_face.jpg", 1),
+        }
+    )
+    print(
+        f"mien --help: {seconds['help']:.2f} s (target 0.3); one photo: {seconds['photo']:.2f} s (target 1.5)"
+    )
+
+
+if __name__ == "__main__":
+    start_up()
+    folders()
+    live()

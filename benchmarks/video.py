@@ -1,0 +1,81 @@
+"""`mien analyze` on one video, as a whole command.
+
+python -m benchmarks.video peer     360p and 720p beside MediaPipe, and the agreement of their landmarks
+python -m benchmarks.video limit    1080p and 4K beside the machine's limit
+python -m benchmarks.video memory   one minute beside ten
+"""
+
+import argparse
+import time
+from functools import partial
+
+import av
+import numpy as np
+
+from benchmarks.footage import FPS, TALKING, analyze_command, clip, run_mien, run_peer
+from benchmarks.timing import peak_memory, race
+from mien import read
+from mien.detect.crop import Crop, sample
+from mien.detect.early_layers import SIDE
+from mien.detect.mesh import FaceMesh
+from mien.io.cores import all_cores
+from mien.io.video.reading import read_frames
+
+RUNS = 3
+# Height, seconds, faces allowed, and the target.
+RACES = (360, 60, 1, 1.3), (360, 180, 1, 2.5), (360, 180, 5, 3), (720, 180, 1, 1.8), (720, 180, 5, 2)
+
+
+def peer() -> None:
+    [track] = read(TALKING, max_faces=1)
+    gaps = np.linalg.norm(track.landmarks[..., :2] - run_peer("landmarks", TALKING, 1), axis=-1)
+    print(f"Landmarks of talking.mp4: a median {np.median(gaps):.2f} px from MediaPipe's (target 0.5)")
+    run_mien(TALKING, 1)
+    for height, seconds, faces, target in RACES:
+        path = clip(height, seconds)
+        rivals = {"mien": partial(run_mien, path, faces), "peer": partial(run_peer, "video", path, faces)}
+        ours, theirs = (seconds * FPS / taken for taken in race(rivals, RUNS, warm_up=False).values())
+        print(
+            f"{height}p, {seconds} s, up to {faces}: mien {ours:.0f} frames/s, MediaPipe {theirs:.0f}: "
+            f"{ours / theirs:.2f}x (target {target}x)"
+        )
+
+
+def limit() -> None:
+    run_mien(TALKING, 1)
+    for height, seconds in ((1080, 180), (2160, 180)):
+        path = clip(height, seconds)
+        decoding, inference = _bare_costs(clip(height, 20))
+        best = all_cores() / (decoding + inference)
+        ours = seconds * FPS / race({"mien": partial(run_mien, path, 1)}, RUNS, warm_up=False)["mien"]
+        print(
+            f"{height}p, {seconds} s: mien {ours:.0f} frames/s; {1e3 * decoding:.2f} ms of decoding and "
+            f"{1e3 * inference:.2f} ms of inference on {all_cores()} cores allow {best:.0f}: "
+            f"{ours / best:.0%} of the limit (target 80%)"
+        )
+
+
+def _bare_costs(path) -> tuple[float, float]:
+    """Return one thread's seconds to decode a frame, and to run the mesh on a crop that is ready."""
+    with av.open(path) as container:
+        container.streams.video[0].thread_count = 1
+        start = time.process_time()
+        frames = sum(1 for _ in container.decode(video=0))
+        decoding = (time.process_time() - start) / frames
+    crop = Crop.around(read(path, max_faces=1)[0].landmarks[0])
+    infer = partial(FaceMesh().read, sample(next(read_frames(path)).picture, crop, SIDE), crop)
+    return decoding, race({"mesh": infer}, runs=500)["mesh"]
+
+
+def memory() -> None:
+    run_mien(TALKING, 1)
+    short, long = (peak_memory(analyze_command(clip(360, seconds), 1)) for seconds in (60, 600))
+    print(f"Peak memory at 360p: {short:.0f} MB for one minute (target 500)")
+    print(f"For ten minutes: {long:.0f} MB, {long / short - 1:+.1%} (target 10%)")
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (peer, limit, memory)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=jobs)
+    jobs[parser.parse_args().job]()
