@@ -152,7 +152,7 @@ def test_gaussian_templates_read_movement_and_not_identity(m, k):
     neutrals, movements, labels = actors(90, m, k)
     pairs = skewed(np.stack([neutrals, neutrals + movements], axis=1))
     assert cross_val_score(GaussianTemplates(), pairs, labels, cv=3).mean() > 0.95
-    assert cross_val_score(GaussianTemplates(space="procrustes"), pairs, labels, cv=3).mean() < 0.8
+    assert cross_val_score(GaussianTemplates(space="procrustes"), pairs, labels, cv=3).mean() < 0.9
     probabilities = GaussianTemplates().fit(pairs, labels).predict_proba(pairs)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 

@@ -4,6 +4,7 @@ Each keeps what it learns as plain arrays, in attributes that end in `_`, and pr
 scikit-learn's solvers serve only in `fit`, so a saved model does not depend on their version.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from mien.arrays import Floats, Integers
 from mien.learn.spaces import SPACES, Space
 
-_CENTRE_SAMPLE = 10_000  # faces; more move the mean by less than a hundredth of their spread
+_BLOCK = 1_000  # faces
+_CENTRE_SAMPLE = 10_000  # faces; more would move the mean by about a hundredth of their spread
 
 
 class ShapeEstimator(BaseEstimator):
@@ -44,8 +46,9 @@ class ShapeEstimator(BaseEstimator):
 
     def _tangents(self, X: ArrayLike) -> Floats:
         """Return the (n, mk) velocities from the mean face."""
-        points = self._points(X)
-        return self._space.log(self.mean_, points).reshape(len(points), -1)
+        landmarks = self._checked(X, "n")
+        tangents = in_blocks(lambda block: self._space.log(self.mean_, self._points(block)), landmarks)
+        return tangents.reshape(len(landmarks), -1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,6 +100,18 @@ def as_landmarks(X: ArrayLike, *axes: str | int) -> Floats:
     if array.ndim != len(axes) or not all(fits) or not array.size:
         raise ValueError(f"expected landmarks of shape ({', '.join(map(str, axes))}), got {array.shape}.")
     return array if array.dtype.kind == "f" else array.astype(np.float64)
+
+
+def in_blocks(
+    function: Callable[[Any], NDArray[Any]], rows: NDArray[Any], size: int = _BLOCK
+) -> NDArray[Any]:
+    """Return `function(rows)`, worked out `size` rows at a time so that its temporaries stay small."""
+    first = function(rows[:size])
+    result = np.empty((len(rows), *first.shape[1:]), first.dtype)
+    result[:size] = first
+    for start in range(size, len(rows), size):
+        result[start : start + size] = function(rows[start : start + size])
+    return result
 
 
 def evenly(rows: NDArray[Any], most: int) -> NDArray[Any]:

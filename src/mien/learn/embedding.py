@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from sklearn.base import TransformerMixin
 
 from mien.arrays import Floats, Integers
-from mien.learn.base import ShapeEstimator, as_landmarks
+from mien.learn.base import ShapeEstimator, as_landmarks, in_blocks
 
 _ROWS = 500  # faces whose neighbourhoods are held at once
 
@@ -44,7 +44,7 @@ class GrassmannLLE(TransformerMixin, ShapeEstimator):
         self._fit_mean(landmarks)
         self.anchors_ = self._points(landmarks[chosen])
         self.anchor_embedding_ = self._embed_anchors()
-        self.embedding_ = np.empty((len(landmarks), self.n_components))
+        self.embedding_: Floats = np.empty((len(landmarks), self.n_components))
         if len(chosen) < len(landmarks):
             self.embedding_ = self.transform(landmarks)
         self.embedding_[chosen] = self.anchor_embedding_
@@ -54,12 +54,12 @@ class GrassmannLLE(TransformerMixin, ShapeEstimator):
         return self.fit(X).embedding_
 
     def transform(self, X: ArrayLike) -> Floats:
-        landmarks, parts = self._checked(X, "n"), []
-        for first in range(0, len(landmarks), _ROWS):
-            points = self._points(landmarks[first : first + _ROWS])
-            neighbours, weights = self._weights(points, self._space.distances(points, self.anchors_))
-            parts.append(np.einsum("ij,ijd->id", weights, self.anchor_embedding_[neighbours]))
-        return np.concatenate(parts)
+        return in_blocks(self._place, self._checked(X, "n"), _ROWS)
+
+    def _place(self, landmarks: Floats) -> Floats:
+        points = self._points(landmarks)
+        neighbours, weights = self._weights(points, self._space.distances(points, self.anchors_))
+        return np.asarray(np.einsum("ij,ijd->id", weights, self.anchor_embedding_[neighbours]))
 
     def _embed_anchors(self) -> Floats:
         count = len(self.anchors_)

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Integers
-from mien.learn.base import Classifier, LikelihoodClassifier, ShapeEstimator, as_landmarks
+from mien.learn.base import Classifier, LikelihoodClassifier, ShapeEstimator, as_landmarks, in_blocks
 from mien.learn.linear import discriminant, widest_margin
 
-_ROWS = 2_000  # faces whose kernel is held at once
-_MAX_FEATURES = 12_000_000  # numbers in the training features; the solvers need up to 24 bytes for each
+_MAX_FEATURES = 8_000_000  # numbers in the training features; the solvers need up to 24 bytes for each
 _MIN_RANK = 50
 _NOISE = 1e-9  # of the greatest eigenvalue
 
@@ -45,11 +44,11 @@ class _KernelClassifier(Classifier, ShapeEstimator):
         return self
 
     def class_scores(self, X: ArrayLike) -> Floats:
-        return self._kernel_times(self._checked(X, "n"), self.dual_coef_.T) + self.intercept_
+        return np.asarray(self._kernel_times(self._checked(X, "n"), self.dual_coef_.T) + self.intercept_)
 
     def _chords(self, points: Floats) -> Floats:
         """Return the squared distances to the anchors in the kernel's space, where all have one length."""
-        return 2 * (np.vdot(points[0], points[0]) - self._space.kernel(points, self.anchors_))
+        return 2 * (float(np.vdot(points[0], points[0])) - self._space.kernel(points, self.anchors_))
 
     def _kernel(self, points: Floats) -> Floats:
         """The kernel less a constant, in units of the anchors' spread, so that C and gamma need no units."""
@@ -57,11 +56,7 @@ class _KernelClassifier(Classifier, ShapeEstimator):
         return -chords if self.gamma is None else np.exp(-self.gamma * chords) / self.gamma
 
     def _kernel_times(self, landmarks: Floats, matrix: Floats) -> Floats:
-        result = np.empty((len(landmarks), matrix.shape[1]))
-        for first in range(0, len(landmarks), _ROWS):
-            rows = slice(first, first + _ROWS)
-            result[rows] = self._kernel(self._points(landmarks[rows])) @ matrix
-        return result
+        return in_blocks(lambda block: self._kernel(self._points(block)) @ matrix, landmarks)
 
 
 def _principal_axes(gram: Floats, rank: int) -> Floats:

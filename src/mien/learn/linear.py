@@ -53,7 +53,7 @@ class ScaledLDA(LikelihoodClassifier, BaseEstimator):
 
     def fit(self, X: Floats, y: ArrayLike) -> Self:
         places = self._fit_classes(y, len(X))
-        centre, spread = X.mean(axis=0), X.std(axis=0)
+        centre, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
         spread[spread <= np.finfo(np.float32).eps * np.abs(centre)] = np.inf  # a constant says nothing
         weights, offsets = discriminant((X - centre) / spread, places, self.shrinkage)
         self.coef_ = weights / spread
@@ -61,4 +61,4 @@ class ScaledLDA(LikelihoodClassifier, BaseEstimator):
         return self
 
     def class_scores(self, X: Floats) -> Floats:
-        return X @ self.coef_.T + self.intercept_
+        return np.asarray(X @ self.coef_.T + self.intercept_)

@@ -105,7 +105,7 @@ class DTWTemplates(Classifier, ShapeEstimator):
         size = as_landmarks(X[0], "frames", "m", "k").shape[1:]
         self._fit_mean(np.stack([as_landmarks(sequence, "frames", *size)[0] for sequence in X]))
         templates = [
-            self._template([self._curve(X[row]) for row in np.flatnonzero(places == place)])
+            self._template([self._curve(X[row]) for row in np.flatnonzero(places == place).tolist()])
             for place in range(len(self.classes_))
         ]
         self.templates_, self.lengths_ = np.concatenate(templates), np.array(list(map(len, templates)))
@@ -135,4 +135,4 @@ class DTWTemplates(Classifier, ShapeEstimator):
         """Return, for each frame of `template`, the middle one of the frames of `curve` that match it."""
         _, path = warping_path(self._space.distances(template, curve))
         counts = np.bincount(path[:, 0])
-        return curve[path[counts.cumsum() - (counts + 1) // 2, 1]]
+        return np.asarray(curve[path[counts.cumsum() - (counts + 1) // 2, 1]])

@@ -16,7 +16,7 @@ from mien.arrays import Flags, Integers
 from mien.errors import UsageError
 from mien.io.atomic import whole_file
 from mien.io.cores import all_cores
-from mien.models.trained.dataset import Dataset, OnSkip, Progress, labelled_recordings, read_dataset
+from mien.models.trained.dataset import Dataset, OnSkip, Progress, read_dataset
 from mien.models.trained.fitting import fit
 from mien.models.trained.members import check_method
 from mien.models.trained.weighing import folds_by_subject
@@ -87,9 +87,7 @@ def evaluate(
     check_method(method)
     if folds < 2:
         raise UsageError(f"folds must be at least 2, not {folds}.")
-    manifest = Path(manifest)
-    recordings = labelled_recordings(manifest)
-    dataset = read_dataset(manifest, recordings, on_skip, lambda share: progress(share * _READING_SHARE))
+    dataset = read_dataset(Path(manifest), on_skip, lambda share: progress(share * _READING_SHARE))
     places = folds_by_subject(dataset.subjects, dataset.labels, folds)
     predicted = _predictions(dataset, method, places, progress)
     labels = np.unique(dataset.labels).tolist()
@@ -104,7 +102,7 @@ def evaluate(
         confusion=confusion.tolist(),
         method=method,
         examples=len(right),
-        skipped=len(recordings) - len(right),
+        skipped=dataset.skipped,
         subjects=len(set(dataset.subjects)),
         folds=len(set(places)),
     )

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from mien.errors import InputError, UsageError
-from mien.models.trained.dataset import OnSkip, Progress, labelled_recordings, protect_files, read_dataset
+from mien.models.trained.dataset import OnSkip, Progress, protect_files, read_dataset
 from mien.models.trained.fitting import fit
 from mien.models.trained.members import check_method
 from mien.models.trained.model import TrainedModel
@@ -33,12 +33,11 @@ def train(
     """
     check_method(method)
     manifest = Path(manifest)
-    recordings = labelled_recordings(manifest)
     if output is not None:
         protect_files(output, manifest)
         if Path(output).suffix.lower() != ".mien":
             raise UsageError(f"{output}: a model's name ends in .mien.")
-    dataset = read_dataset(manifest, recordings, on_skip, progress)
+    dataset = read_dataset(manifest, on_skip, progress)
     with small_classes_allowed():
         model = fit(dataset, method, Path(output or manifest).stem)
     model = replace(model, name=f"{model.name}-{digest(model)}")

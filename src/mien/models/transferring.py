@@ -95,7 +95,7 @@ def pinned(shapes: Floats, face: Floats) -> Floats:
     this minimises the sum of distances instead, by iterated reweighting.
     """
     design = np.concatenate([shapes, np.ones((*shapes.shape[:2], 1))], axis=2)
-    weights = np.ones((*shapes.shape[:2], 1))
+    weights: Floats = np.ones((*shapes.shape[:2], 1))
     for _ in range(_REWEIGHTINGS):
         weighted = (design * weights).mT
         fitted = design @ np.linalg.solve(weighted @ design, weighted @ face)

@@ -66,10 +66,10 @@ class Coder:
 
     def measurable(self, codes: Floats) -> Flags:
         """Return which codes are finite, and of a face that is not turned too far."""
-        finite = np.isfinite(codes).all(axis=1)
+        finite = np.asarray(np.isfinite(codes).all(axis=1))
         if self.base and finite.any():
             finite[finite] = self.base.score(self.base_codes(codes)[finite], None).in_range
-        return np.asarray(finite)
+        return finite
 
     def shapes(self, codes: Floats, lifted: bool) -> Floats:
         """Return the chosen landmarks, as they were seen or, if `lifted`, as from the front."""

@@ -26,6 +26,7 @@ Progress = Callable[[float], None]  # is told the share of the work that is done
 OnSkip = Callable[[InputError], None]  # is told of each row that is left out, and why
 Codes = dict[Recording, Floats | InputError]  # of each frame, or why there are none
 
+_LAYOUT_SAMPLE = 1_000  # recordings
 _NEARLY_ALL = 0.9  # of the rows; the rest are left out rather than all be treated as the least of them
 
 
@@ -39,6 +40,7 @@ class Dataset:
     labels: NDArray[Any]
     subjects: NDArray[Any]
     given_neutrals: bool
+    skipped: int  # labelled rows that could not be used
 
     def __getitem__(self, rows: Integers) -> Self:
         return replace(
@@ -57,7 +59,7 @@ class _Row:
         return Evidence.CLIP if len(self.clip) > 1 else Evidence(self.neutral is not None)
 
 
-def labelled_recordings(manifest: Path) -> list[Recording]:
+def _labelled(manifest: Path) -> list[Recording]:
     """Return the rows that can be examples. Those that are their own neutral have no movement, and cannot."""
     recordings = read_manifest(manifest)
     for column in ("label", "subject"):
@@ -77,10 +79,9 @@ def protect_files(output: str | os.PathLike[str], manifest: Path) -> None:
         protect_inputs(output, [manifest, *named])
 
 
-def read_dataset(
-    manifest: Path, recordings: Sequence[Recording], on_skip: OnSkip, progress: Progress
-) -> Dataset:
-    """Read the `labelled_recordings` of a manifest."""
+def read_dataset(manifest: Path, on_skip: OnSkip, progress: Progress) -> Dataset:
+    """Read the labelled rows of a manifest."""
+    recordings = _labelled(manifest)
     neutrals = [Recording.of(path) for path in dict.fromkeys(r.neutral for r in recordings) if path]
     coder, codes = _encode_all([*recordings, *neutrals], progress)
     if coder is None:
@@ -97,6 +98,7 @@ def read_dataset(
         np.array([row.recording.label for row in rows]),
         np.array([row.recording.subject for row in rows]),
         any(row.neutral is not None for row in rows),
+        len(recordings) - len(rows),
     )
 
 
@@ -156,7 +158,8 @@ def _common_coder(coders: dict[Recording, Coder]) -> Coder | None:
 
 def _with_base_if_it_fits(coder: Coder, codes: Codes) -> tuple[Coder, Codes]:
     """68 points need not be iBUG's. In any other order, they train without the default model."""
-    middles = np.stack([clip[len(clip) // 2] for clip in codes.values() if not isinstance(clip, InputError)])
+    clips = [clip for clip in codes.values() if not isinstance(clip, InputError)]
+    middles = np.array([clip[len(clip) // 2] for clip in clips[:: 1 + len(clips) // _LAYOUT_SAMPLE]])
     if coder.base is None or coder.measurable(middles).mean() > 0.5:
         return coder, codes
     seen = {

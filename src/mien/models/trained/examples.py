@@ -44,11 +44,11 @@ class Examples:
             opening(coder, clip) if neutral is None and len(clip) > 1 else neutral
             for clip, neutral in zip(clips, given, strict=True)
         ]
-        apexes = np.stack([_apex(coder, *pair) for pair in zip(clips, neutrals, strict=True)])
+        apexes = np.array([_apex(coder, *pair) for pair in zip(clips, neutrals, strict=True)])
         known = [neutral for neutral in neutrals if neutral is not None]
         if len(known) < len(clips):
             return cls(apexes)
-        return cls(apexes, np.stack(known), clips if min(map(len, clips)) > 1 else None)
+        return cls(apexes, np.array(known), clips if min(map(len, clips)) > 1 else None)
 
     @property
     def evidence(self) -> Evidence:

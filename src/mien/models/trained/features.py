@@ -136,9 +136,8 @@ class View:
         maps = np.linalg.pinv(rest) @ seen - np.eye(self.coder.dimensions)
         turns = (self.coder.poses(clip) - self.coder.poses(start) + 180) % 360 - 180
         face = geometry.from_landmarks(self.reference.lifted)
-        velocities = GRASSMANN.movement(
-            *(self.coder.shapes(codes, lifted=True) for codes in (start, clip)), face
-        )
+        neutral, frames = (self.coder.shapes(codes, lifted=True) for codes in (start, clip))
+        velocities = GRASSMANN.movement(neutral, frames, face)
         movements = velocities.reshape(len(clip), -1) @ self.reference.movements
         return np.hstack([shifts, maps.reshape(len(clip), -1), turns, movements])
 

@@ -6,13 +6,13 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 
-import mien
 from mien.arrays import Floats
 from mien.errors import InputError
 from mien.faces import Layout, Observations, Track, layout_for
@@ -95,4 +95,4 @@ def _cache_path(recording: Recording) -> Path:
 
 @cache
 def _release() -> str:
-    return str(mien.__version__)
+    return version("mien")

@@ -17,6 +17,7 @@ from mien.learn import (
     GrassmannSVC,
     KernelLDA,
 )
+from mien.learn.base import in_blocks
 from mien.learn.linear import ScaledLDA
 from mien.models.trained.coding import Coder
 from mien.models.trained.examples import Evidence, Examples
@@ -55,7 +56,6 @@ METHODS = tuple(_METHODS)
 
 _OF_THE_BASE = ("readings", "changed readings")
 _ONLY_LIFTED = (*_OF_THE_BASE, "motion", "sequence")
-_ROWS = 2_000  # examples whose features are worked out at once
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,12 @@ class Member:
 
     def describe(self, coder: Coder, reference: Reference, examples: Examples) -> NDArray[Any]:
         """Return the examples' feature: an array, of objects if their sizes differ."""
-        parts = []
-        for rows in np.array_split(np.arange(len(examples)), -(-len(examples) // _ROWS)):
+
+        def compute(rows: Integers) -> NDArray[Any]:
             part = FEATURES[self.feature].compute(View(coder, reference, examples[rows], self.lifted))
-            parts.append(np.fromiter(part, object) if isinstance(part, list) else part)
-        return np.concatenate(parts)
+            return np.fromiter(part, object) if isinstance(part, list) else np.asarray(part, np.float32)
+
+        return in_blocks(compute, np.arange(len(examples)))
 
     def fitted(self, features: NDArray[Any], places: Integers, subjects: NDArray[Any]) -> "Member":
         groups = {"groups": subjects} if self.kind == "bilinear" else {}
@@ -92,7 +93,7 @@ class Member:
     def scores(self, features: NDArray[Any]) -> Floats:
         """Return (n, classes) scores of about unit size, which sum to zero over the classes."""
         scores: Floats = self.estimator.class_scores(features)
-        return np.asarray(scores - scores.mean(axis=1, keepdims=True)) / self.scale
+        return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / self.scale)
 
 
 def check_method(method: str) -> None:

@@ -52,7 +52,7 @@ def digest(model: TrainedModel) -> str:
     """Return a few characters that tell this model from any retrained one."""
     content = hashlib.sha256()
     for array in _arrays(model).values():
-        content.update(np.ascontiguousarray(array))
+        content.update(np.asarray(array).tobytes())
     return content.hexdigest()[:8]
 
 
