@@ -55,3 +55,12 @@ def test_no_face_and_wrong_input():
         with pytest.raises(mien.UsageError):
             analyzer.push(rgb, time)
     assert analyzer.push(blank, 1.5).frame.tolist() == [1]
+
+
+def test_changing_one_frames_rows_leaves_the_next_alone():
+    analyzer, blank = mien.Analyzer(), np.zeros((90, 120, 3), np.uint8)
+    first = analyzer.push(blank, 0)
+    first.loc[0, "status"], first.columns.name = "edited", "mine"
+    first.insert(0, "trial", 1)
+    second = analyzer.push(blank, 1)
+    assert (second.status[0], second.columns.name, second.columns[0]) == ("no_face", None, "source")

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import mien
 from mien.study import scoring
+from mien.study.smoothing import Trailing
 from tests.study.ruler import Ruler, write_clip
 
 
@@ -91,3 +92,27 @@ def test_blocks_leave_no_seam(read, monkeypatch):
     assert read(**clip)[["AU12", "AU45"]].to_numpy() == pytest.approx(
         whole[["AU12", "AU45"]].to_numpy(), abs=1e-6
     )
+
+
+def trailing(seconds, frames, **signals):
+    names = ("roll", "AU12", "AU45")
+    smoother = Trailing(names, seconds)
+    values = np.column_stack(np.broadcast_arrays(*(signals.get(name, 0.0) for name in names))).astype(float)
+    for row, frame in zip(values, frames, strict=True):
+        smoother.settle(row, frame, frame / 10)
+    return dict(zip(names, values.T, strict=True))
+
+
+def test_live_smoothing_starts_afresh_after_a_gap():
+    smile = trailing(0.2, [0, 1, 2, 3, 5, 6, 7], AU12=[0, 0, 2, 2, 4, 4, 0])["AU12"]
+    assert smile == pytest.approx([0, 0, 1, 2, 4, 4, 2])
+
+
+def test_live_roll_wraps_and_may_be_unmeasured():
+    assert abs(trailing(1, range(20), roll=np.tile([179, -179], 10))["roll"]).min() > 178
+    assert np.isnan(trailing(1, range(3), roll=np.full(3, np.nan))["roll"]).all()
+
+
+def test_live_a_closure_stops_being_a_blink():
+    blink = trailing(1, range(12), AU45=[0, 0, *[5] * 10])["AU45"]
+    assert blink[:6].tolist() == [0, 0, 5, 5, 5, 5] and not blink[8:].any()

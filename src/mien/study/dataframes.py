@@ -9,35 +9,44 @@ import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
+from mien.arrays import Integers
 from mien.io.results import Columns, Text
+from mien.study.rows import Groups
 
 _FEW_ROWS = 16  # as in one live frame, whose text is much like the last frame's
 
 
 def joined_frame(batches: Iterable[Columns]) -> pd.DataFrame:
     """Return the rows of all `batches`."""
-    return pd.concat(map(to_frame, batches), ignore_index=True)
+    grouped = (
+        {(name,): cells if isinstance(cells, Text) else cells[None] for name, cells in columns.items()}
+        for columns in batches
+    )
+    return pd.concat(map(to_frame, grouped), ignore_index=True)
 
 
-def to_frame(columns: Columns) -> pd.DataFrame:
-    """Return `columns` as a DataFrame. The usual constructor takes longer than finding a face."""
-    blocks: list[tuple[Any, Any]] = []
-    numbers: dict[Any, dict[int, Any]] = defaultdict(dict)
-    for place, cells in enumerate(columns.values()):
+def to_frame(groups: Groups) -> pd.DataFrame:
+    """Return `groups` as a DataFrame. The usual constructor takes longer than finding a face."""
+    names, places = _layout(tuple(groups))
+    blocks: list[tuple[Any, ...]] = []
+    numbers: dict[Any, list[tuple[Any, Integers]]] = defaultdict(list)
+    for cells, place in zip(groups.values(), places, strict=True):
         if isinstance(cells, Text):
-            blocks.append((_strings(cells), np.array([place])))
-        elif cells.dtype.kind == "i" and cells.min() < 0:
-            numbers[np.dtype(float)][place] = np.where(cells < 0, np.nan, cells)
+            blocks.append((_strings(cells), place))
         else:
-            numbers[cells.dtype][place] = cells
-    blocks += [(np.array(list(group.values())), np.fromiter(group, np.intp)) for group in numbers.values()]
-    rows = pd.RangeIndex(blocks[0][0].shape[-1])
-    return create_dataframe_from_blocks(blocks, rows, _names(tuple(columns)).view())
+            values = (
+                np.where(cells < 0, np.nan, cells) if cells.dtype.kind == "i" and cells.min() < 0 else cells
+            )
+            numbers[values.dtype].append((values, place))
+    blocks += [tuple(map(np.concatenate, zip(*alike, strict=True))) for alike in numbers.values()]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(blocks[0][0].shape[-1]), names.view())
 
 
 @lru_cache(maxsize=8)
-def _names(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names)
+def _layout(groups: tuple[tuple[str, ...], ...]) -> tuple[pd.Index, list[Integers]]:
+    """Return the names of all columns, and the places of each group's."""
+    names = pd.Index([name for group in groups for name in group])
+    return names, np.split(np.arange(len(names)), np.cumsum(list(map(len, groups)))[:-1])
 
 
 def _strings(text: Text) -> Any:

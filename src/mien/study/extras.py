@@ -68,5 +68,5 @@ class Extras:
 
             recording, spool = self._latest
             schema = replace(self._schema, landmarks=spool.landmark_shape)
-            tables = (to_frame(schema.columns([rows])) for rows in score(recording))
+            tables = (to_frame(schema.groups([rows])) for rows in score(recording))
             write_overlay(recording.path, tables, self._outputs.overlay)

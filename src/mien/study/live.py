@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from mien.errors import InputError, UsageError
 from mien.faces import MESH_478, Observations
 from mien.io.manifest import Recording
 from mien.models.model import Model
-from mien.study import smoothing
 from mien.study.baseline import POPULATION, SAMPLE_FRAMES, Neutral, estimate, given
 from mien.study.dataframes import to_frame
 from mien.study.encoding import Encoding, encode
@@ -24,11 +22,12 @@ from mien.study.jobs import Job
 from mien.study.options import SMOOTH_SECONDS, Baseline, check_reading
 from mien.study.rows import OK, Rows, Schema
 from mien.study.scoring import score
+from mien.study.smoothing import Trailing
 from mien.study.spool import to_records
 from mien.study.workers import cores
 
 FIRST_ESTIMATE_FRAMES = 30  # of a face, before its neutral is first estimated
-ESTIMATE_EVERY_FRAMES = 300  # at the most; the wait doubles up to this
+ESTIMATE_EVERY_FRAMES = 300  # at the most; the wait grows up to this
 FORGET_SECONDS = 300.0  # after which a face that has gone takes no more memory
 
 
@@ -36,13 +35,13 @@ FORGET_SECONDS = 300.0  # after which a face that has gone takes no more memory
 class _Past:
     """What is remembered of one face."""
 
+    trailing: Trailing
     neutral: Neutral = POPULATION
     seen: int = 0
     last_time: float = 0.0
     due: int = FIRST_ESTIMATE_FRAMES
     stride: int = 1
     sample: list[Floats] = field(default_factory=list)  # the codes of every `stride`th frame
-    recent: deque[tuple[int, float, Floats]] = field(default_factory=deque)  # frame, time, raw readings
 
     def learn(self, codes: Floats, model: Model) -> None:
         """Take a frame's codes into the sample, and estimate the neutral again if that is due."""
@@ -53,7 +52,7 @@ class _Past:
         self.seen += 1
         if self.seen == self.due:
             self.neutral = estimate(model, np.array(self.sample))
-            self.due += min(self.seen, ESTIMATE_EVERY_FRAMES)
+            self.due += min(3 * self.seen, ESTIMATE_EVERY_FRAMES)
 
 
 class Analyzer:
@@ -93,36 +92,34 @@ class Analyzer:
         if not self._time <= time < math.inf:
             raise UsageError(f"time must be a number of seconds that never goes back, not {time}.")
         seen = self._tracker.push(rgb, time)
-        self._time = time
+        self._time = float(time)
         self._pasts = {
             face: past for face, past in self._pasts.items() if time - past.last_time < FORGET_SECONDS
         }
-        return to_frame(self._schema.columns([self._read(seen)]))
+        return to_frame(self._schema.groups([self._read(seen)]))
 
     def _read(self, seen: Observations) -> Rows:
         records = to_records(seen, self._model.encode(seen.landmarks[seen.found]), self._landmarks)
-        for record in records[records["usable"] > 0]:
-            past = self._pasts.setdefault(int(record["face"]), _Past())
-            past.last_time = self._time
-            if self._unclaimed and len(records) == 1:
-                past.neutral, self._unclaimed = self._unclaimed, None
-            if self._estimates and past.neutral.origin != "given":
-                past.learn(record["codes"], self._model)
+        faces = seen.faces.tolist()
+        for face, usable, codes in zip(faces, records["usable"], records["codes"], strict=True):
+            if usable:
+                self._remember(face, codes, is_alone=len(faces) == 1)
         neutrals = {face: past.neutral for face, past in self._pasts.items()}
         rows = score(self._recording, records, self._model, neutrals, self._schema)
-        for row in np.flatnonzero(rows.status == OK):
-            rows.readings[row] = self._settled(
-                self._pasts[int(rows.faces[row])], rows.frames[row], rows.readings[row]
-            )
+        for face, status, readings in zip(faces, rows.status, rows.readings, strict=True):
+            if status == OK:
+                self._pasts[face].trailing.settle(readings, int(rows.frames[0]), self._time)
         return rows
 
-    def _settled(self, past: _Past, frame: int, readings: Floats) -> Floats:
-        past.recent.append((frame, self._time, readings.copy()))
-        span = max(self._smooth, smoothing.MAX_BLINK_SECONDS)
-        while len(past.recent) > 1 and self._time - past.recent[1][1] > span:
-            past.recent.popleft()
-        frames, times, values = map(np.array, zip(*past.recent, strict=True))
-        return smoothing.settle_latest(values, self._schema.readings, frames, times, self._smooth)
+    def _remember(self, face: int, codes: Floats, is_alone: bool) -> None:
+        if face not in self._pasts:
+            self._pasts[face] = _Past(Trailing(self._schema.readings, self._smooth))
+        past = self._pasts[face]
+        past.last_time = self._time
+        if self._unclaimed and is_alone:
+            past.neutral, self._unclaimed = self._unclaimed, None
+        if self._estimates and past.neutral.origin != "given":
+            past.learn(codes, self._model)
 
 
 def _read_neutral(path: Path, encoding: Encoding) -> Neutral:

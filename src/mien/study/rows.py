@@ -1,6 +1,6 @@
 """Rows of the table, from the scorer to the writers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -18,6 +18,9 @@ from mien.study.inputs import carried
 
 OK, FACELESS, OUT_OF_RANGE, ERROR = range(len(STATUSES))
 NOTHING = -1  # in a column of integers or of indices into text
+
+# Names, with their one column of text or their (columns, rows) numbers.
+Groups = Mapping[tuple[str, ...], NDArray[Any] | Text]
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,14 @@ class Schema:
 
     def columns(self, batch: Sequence[Rows]) -> Columns:
         """Lay out the rows of `batch`, which may come from several recordings."""
-        sizes = [len(rows) for rows in batch]
+        columns: dict[str, NDArray[Any] | Text] = {}
+        for names, cells in self.groups(batch).items():
+            columns.update(zip(names, [cells] if isinstance(cells, Text) else cells.copy(), strict=True))
+        return columns
+
+    def groups(self, batch: Sequence[Rows]) -> Groups:
+        """Like `columns`, with neighbouring columns of numbers left together."""
+        owners = np.arange(len(batch)).repeat([len(rows) for rows in batch])
 
         def joined(name: str) -> NDArray[Any]:
             return np.concatenate([getattr(rows, name) for rows in batch])
@@ -90,42 +100,41 @@ class Schema:
         def text(cells: Iterable[str | None]) -> Text:
             words: dict[str, int] = {}
             indices = [words.setdefault(cell, len(words)) if cell else NOTHING for cell in cells]
-            return Text(list(words), np.repeat(indices, sizes))
+            return Text(list(words), np.array(indices)[owners])
 
-        manifest = [carried(rows.recording) for rows in batch]
-        status, readings = joined("status"), joined("readings")
+        manifest = [carried(rows.recording) for rows in batch if self.carried]
+        status, readings = joined("status"), joined("readings").T
         first = len(POSE + GAZE)
-        by_name = list(zip(self.readings, np.ascontiguousarray(readings.T), strict=True))
-        likeliest = readings[:, first : first + len(self.labels)].argmax(axis=1)
+        likeliest = readings[first : first + len(self.labels)].argmax(axis=0)
         return {
-            "source": text(rows.recording.source for rows in batch),
-            **{name: text(cells.get(name) for cells in manifest) for name in self.carried},
-            "frame": joined("frames"),
-            "time": joined("times"),
-            "face": joined("faces"),
-            "status": Text(STATUSES, status),
-            "error": text(rows.error for rows in batch),
-            "model": text(rows.model for rows in batch),
-            **dict(zip(("confidence", *BOX), joined("detection").T, strict=True)),
-            **dict(by_name[:first]),
-            "baseline": Text(BASELINES, joined("baseline")),
-            "expression": Text(self.labels, np.where(status == OK, likeliest, NOTHING)),
-            **dict(by_name[first:]),
-            **self._landmark_columns(batch),
+            ("source",): text(rows.recording.source for rows in batch),
+            **{(name,): text(cells.get(name) for cells in manifest) for name in self.carried},
+            ("frame",): joined("frames")[None],
+            ("time",): joined("times")[None],
+            ("face",): joined("faces")[None],
+            ("status",): Text(STATUSES, status),
+            ("error",): text(rows.error for rows in batch),
+            ("model",): text(rows.model for rows in batch),
+            ("confidence", *BOX): joined("detection").T,
+            self.readings[:first]: readings[:first],
+            ("baseline",): Text(BASELINES, joined("baseline")),
+            ("expression",): Text(self.labels, np.where(status == OK, likeliest, NOTHING)),
+            self.readings[first:]: readings[first:],
+            **({self._coordinates: self._landmarks(batch)} if self._coordinates else {}),
         }
 
-    def _landmark_columns(self, batch: Sequence[Rows]) -> Columns:
+    @cached_property
+    def _coordinates(self) -> tuple[str, ...]:
         points, axes = self.landmarks
-        if not points:
-            return {}
+        return tuple(f"{axis}_{point}" for axis in "xyz"[:axes] for point in range(points))
+
+    def _landmarks(self, batch: Sequence[Rows]) -> Floats:
+        """Return a row for each of the coordinates; NaN where a recording has fewer points or axes."""
+        points, axes = self.landmarks
         values = np.full((axes, points, sum(map(len, batch))), np.nan, np.float32)
         start = 0
         for rows in batch:
             n, m, k = rows.landmarks[:, :points, :axes].shape
             values[:k, :m, start : start + n] = rows.landmarks[:, :points, :axes].T
             start += n
-        return {
-            f"{axis}_{point}": values[a, point]
-            for a, axis in enumerate("xyz"[:axes])
-            for point in range(points)
-        }
+        return values.reshape(axes * points, -1)

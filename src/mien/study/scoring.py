@@ -32,10 +32,10 @@ def score(
     for face in set(faces[usable].tolist()):
         [own] = (usable & (faces == face)).nonzero()
         scores = model.score(records["codes"][own], neutrals[face].codes)
-        own = own[scores.in_range]
-        readings[own[:, None], _places(model.columns, schema.readings)] = scores.values[scores.in_range]
+        own, places = own[scores.in_range], _places(model.columns, schema.readings)
+        readings[own[:, None], places] = scores.values[scores.in_range]
         status[own], baseline[own] = OK, BASELINES.index(neutrals[face].origin)
-    detection = np.column_stack([records["confidence"], records["box"]])
+    detection = records["detection"].copy()
     frames, times, landmarks = (records[name].copy() for name in ("frame", "time", "landmarks"))
     return Rows(recording, frames, times, faces, detection, status, baseline, readings, landmarks, model.name)
 

@@ -3,8 +3,11 @@
 Both work in seconds, not frames, and on one face's unbroken runs of frames, so nothing crosses a gap.
 """
 
+import math
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -32,47 +35,64 @@ def settle(values: Floats, names: tuple[str, ...], frames: Integers, times: Floa
         if seconds:
             run[:, roll] = np.unwrap(run[:, roll], period=360)
             run[:] = _centred_mean(run, clock, seconds)
-            run[:, roll] = _wrapped(run[:, roll])
+            run[:, roll] -= 360 * np.round(run[:, roll] / 360)
     values[:, eyelids] = closure
     values[:, blink] -= lasting
 
 
-def settle_latest(
-    values: Floats, names: tuple[str, ...], frames: Integers, times: Floats, seconds: float
-) -> Floats:
-    """Return the last row of one face's `values` as `settle` would, but from the past alone."""
-    eyelids, blink, roll = _roles(names)
-    start = _runs(frames, times)[0][-1]
-    values, age = values[start:].copy(), times[-1] - times[start:]
-    latest: Floats = values[-1].copy()
-    if seconds and len(values) > 1:
-        # Each frame stands for the time since the one before it.
-        weights = -np.diff(np.minimum(age, seconds))
-        values[:, roll] += 360 * np.round((latest[roll] - values[:, roll]) / 360)
-        latest[:] = weights @ values[1:] / weights.sum()
-        latest[roll] = _wrapped(latest[roll])
-    latest[eyelids] = values[-1, eyelids]
-    latest[blink] -= values[age <= MAX_BLINK_SECONDS, blink].min()
-    return latest
+class Trailing:
+    """Does for one face's live frames what `settle` does for a recording, from the past alone."""
+
+    def __init__(self, names: tuple[str, ...], seconds: float) -> None:
+        self._eyelids, self._blink, self._roll = _roles(names)
+        self._seconds = max(seconds, _SHORTEST_SECONDS)
+        self._frame, self._time = -1, -math.inf
+        self._spans: deque[tuple[float, float, Floats]] = (
+            deque()
+        )  # a frame stands for the time since the last
+        self._closures: deque[tuple[float, float]] = deque()
+
+    def settle(self, values: Floats, frame: int, time: float) -> None:
+        """Replace the next frame's `values` in place."""
+        raw, spans, closures = values.copy(), self._spans, self._closures
+        if _joined(frame - self._frame, time - self._time):
+            if spans:
+                raw[self._roll] += 360 * round((spans[-1][2][self._roll] - raw[self._roll]) / 360, 0)
+            spans.append((self._time, time, raw))
+        else:
+            spans.clear()
+            closures.clear()
+        self._frame, self._time = frame, time
+        closures.append((time, float(raw[self._blink])))
+        while closures[0][0] < time - MAX_BLINK_SECONDS:
+            closures.popleft()
+        while spans and spans[0][1] <= time - self._seconds:
+            spans.popleft()
+        if len(spans) > 1:
+            weights = np.array([stop - max(start, time - self._seconds) for start, stop, _ in spans])
+            values[:] = weights @ [past for _, _, past in spans] / weights.sum()
+            values[self._roll] = math.remainder(values[self._roll], 360)
+            values[self._eyelids] = raw[self._eyelids]
+        values[self._blink] -= min(closure for _, closure in closures)
 
 
 @cache
-def _roles(names: Sequence[str]) -> tuple[list[int], int, int]:
+def _roles(names: Sequence[str]) -> tuple[Integers, int, int]:
     """Return the columns of the eyelids, which are too quick to smooth, of the blink, and of roll."""
     eyelids = [column for column, name in enumerate(names) if name.startswith(("AU43", "AU45"))]
-    return eyelids, names.index("AU45"), names.index("roll")
+    return np.array(eyelids), names.index("AU45"), names.index("roll")
 
 
 def _runs(frames: Integers, times: Floats) -> tuple[Integers, Integers]:
     """Return where each unbroken run starts, and where it stops."""
-    steps = np.diff(times)
-    joined = (np.diff(frames) == 1) & (steps > 0) & (steps <= MAX_STEP_SECONDS)
+    joined = _joined(np.diff(frames), np.diff(times))
     edges = np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(frames)]])
     return edges[:-1], edges[1:]
 
 
-def _wrapped(degrees: Floats) -> Floats:
-    return np.asarray(degrees - 360 * np.round(degrees / 360))
+def _joined(frames: Any, seconds: Any) -> Any:
+    """Return whether steps of so many frames and seconds leave no gap."""
+    return (frames == 1) & (seconds > 0) & (seconds <= MAX_STEP_SECONDS)
 
 
 def _centred_mean(values: Floats, times: Floats, seconds: float) -> Floats:

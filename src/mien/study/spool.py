@@ -33,7 +33,7 @@ def _record_type(code_size: int, landmark_shape: tuple[int, ...]) -> np.dtype[np
     """Return the type of one row. Landmarks take no room unless they are wanted in the table."""
     return np.dtype(
         [
-            *[("frame", "<i8"), ("time", "<f8"), ("face", "<i8"), ("confidence", "<f4"), ("box", "<f4", 4)],
+            *[("frame", "<i8"), ("time", "<f8"), ("face", "<i8"), ("detection", "<f4", 5)],
             *[("usable", "<i4"), ("codes", "<f4", (code_size,)), ("landmarks", "<f4", landmark_shape)],
         ]
     )
@@ -44,9 +44,10 @@ def to_records(seen: Observations, codes: Floats, keep_landmarks: bool) -> Recor
     landmarks = seen.landmarks if keep_landmarks else seen.landmarks[:, :0, :0]
     rows = np.zeros(len(seen), _record_type(codes.shape[1], landmarks.shape[1:]))
     rows["frame"], rows["time"], rows["face"] = seen.frames, seen.times, seen.faces
-    rows["confidence"], rows["box"], rows["landmarks"] = seen.confidence, seen.boxes, landmarks
-    rows["codes"][seen.found] = codes
-    rows["usable"][seen.found] = np.isfinite(codes).all(axis=1)
+    detection, found = rows["detection"], seen.found
+    detection[:, 0], detection[:, 1:], rows["landmarks"] = seen.confidence, seen.boxes, landmarks
+    rows["codes"][found] = codes
+    rows["usable"][found] = np.isfinite(codes).all(axis=1)
     return rows
 
 
