@@ -53,12 +53,23 @@ def test_small_faces_are_found_anywhere_in_a_large_picture(portrait, size, heigh
     np.testing.assert_allclose(found[found[:, 0].argsort()], places, atol=height / 6)
 
 
+def test_an_ear_is_no_face(data):
+    for name in ("099_neutral_right_3quarter", "105_smiling_left_3quarter"):
+        photo = cv2.resize(read_photo(data / "london" / "photos" / f"{name}.jpg"), (1350, 1350))
+        assert len(find_faces(photo)) == 1
+
+
+def test_a_small_face_beside_a_large_one_is_found(portrait):
+    picture = scene((portrait("001", 500), 300, 300), (portrait("002", 190), 520, 380), size=(600, 800))
+    assert find_faces(picture).faces.tolist() == [0, 1]
+
+
 def test_a_class_photo_gives_everyone(portrait):
     heads = [portrait(f"{person:03}", 150) for person in range(1, 9)]
     placed = [
         (heads[(row + seat) % 8], 150 + 180 * seat, 200 + 220 * row) for row in range(4) for seat in range(10)
     ]
-    assert len(find_faces(scene(*placed, size=(1080, 1920)), max_faces=100)) == 40
+    assert len(find_faces(scene(*placed, size=(1080, 1920)))) == 40
 
 
 @pytest.mark.parametrize("turns", [1, 3])

@@ -29,6 +29,7 @@ _NOVEL, _ALIKE = 0.15, 0.45
 _RETURNED = 0.5  # more lenient, as someone who comes back is seldom posed as they were
 _LEAP = 4  # times the change of the frame before
 _LOOK_WEIGHT = 2.0  # crop sides for a unit of that distance
+_ABSENCE_WEIGHT = 0.2  # crop sides for the first second out of sight, so that ids do not flicker
 _LOOKS_KEPT = 48  # of one person
 _PEOPLE_KEPT = 100
 
@@ -99,6 +100,7 @@ class People:
         for _, unlikeness, place, person in self._matches(faces):
             if place in nameless and person not in matched:
                 matched[person] = nameless.pop(place), unlikeness
+                person.move(faces[place], self.clock)
         named = {}
         for person, (face, unlikeness) in matched.items():
             crowded = sum(face.crop.distance(other.crop) < _TOUCHING for other in faces) > 1
@@ -129,18 +131,19 @@ class People:
             for person in self._people:
                 offset, unlikeness = person.offset(face, self.clock), person.unlikeness(face)
                 if offset <= _NEARBY or unlikeness <= _ALIKE:
-                    matches.append((offset + _LOOK_WEIGHT * unlikeness, unlikeness, place, person))
+                    absence = _ABSENCE_WEIGHT * min(self.clock - person.last_seen, 1)
+                    matches.append((offset + _LOOK_WEIGHT * unlikeness + absence, unlikeness, place, person))
         return sorted(matches, key=lambda match: match[0])
 
     def _see(self, person: Person, face: Face, unlikeness: float, crowded: bool) -> Person:
-        """Note that `face` matches `person`. Return them, or their double."""
-        person.move(face, self.clock)
+        """Learn from a face that matches `person`. Return them, or their double."""
         if unlikeness <= _ALIKE or crowded:
             person.double = None
         elif person.changed_suddenly:
             person.double = Person(face, self.clock, same_as=person)
         if double := person.double:
             double.move(face, self.clock)
+            double.remember(face)
             if self.clock - double.first_seen >= _LASTING:
                 self._part(person)
             return double

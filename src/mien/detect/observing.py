@@ -20,7 +20,7 @@ from mien.faces import MESH_478, NO_FACE, Observations
 from mien.io.cores import all_cores, map_ahead
 from mien.io.photo import read_photo, read_preview
 
-MAX_FACES = 10  # in one frame, unless the user asks for another number
+MAX_FACES = 100  # in one frame, unless the user asks for another number
 
 _PREVIEW_SIDE = 1500  # pixels
 _MOST_HELD = 100  # stretches, should a file's clock stand still
@@ -67,7 +67,6 @@ def observe_frames(
     threads: int | None = None,
 ) -> Iterator[Observations]:
     """Yield the faces in one clip that is stored as a photo a frame."""
-
     threads = threads or all_cores()
 
     def attempt(path: str | os.PathLike[str]) -> Pixels | InputError:

@@ -22,10 +22,10 @@ _TILE_OVERLAP = 0.2
 _CLOSE_UP = 1.7  # a window this many times the picture leaves room around a face that fills it
 _SIZE_DOUBT = 1.15  # how much larger a face may prove than its candidate
 _INCUMBENCY = 1.7  # how many times a followed face's area a newcomer needs, to take its place
-_CONVINCING = 0.75  # a detector's score; under it, a face needs a second opinion
-_SECOND_OPINION = (
-    0.65  # on a close view, faces score 0.74 and more, and patterns that fool the mesh 0.61 at most
-)
+_CONVINCING = 0.75  # a detector's score; under it, a face needs a second opinion on a close view
+_SECOND_OPINION = 0.7  # there faces score about 0.9, and lettering that fools the mesh up to 0.6
+_NO_EAR = 0.82  # an ear can score over 0.7, so a small face at the side of a head needs this
+_EAR_DISTANCE, _EAR_SIZE = 0.7, 0.5  # at most, in sides of the head's crop
 _CLOSE_VIEW = 1.5  # crop sides
 
 
@@ -119,12 +119,18 @@ class Search:
         face = settle(self._picture, crop, NEW)
         if face is None:
             self._refused += [crop] if score >= _CONVINCING else []
-        elif not face.is_among(known) and (score >= _CONVINCING or self._confirms(face.crop)):
+        elif not face.is_among(known) and self._believes(face.crop, score, taken):
             self._new.append(face)
 
-    def _confirms(self, crop: Crop) -> bool:
-        candidates = networks.detector(NEAR)(self._picture, crop._replace(size=_CLOSE_VIEW * crop.size))
-        return any(score >= _SECOND_OPINION and _overlap(found, crop) for found, score in candidates)
+    def _believes(self, crop: Crop, score: float, heads: Sequence[Crop]) -> bool:
+        at_an_ear = any(
+            crop.size < _EAR_SIZE * head.size and crop.distance(head) < _EAR_DISTANCE for head in heads
+        )
+        if score >= _CONVINCING and not at_an_ear:
+            return True
+        opinions = networks.detector(NEAR)(self._picture, crop._replace(size=_CLOSE_VIEW * crop.size))
+        needed = _NO_EAR if at_an_ear else _SECOND_OPINION
+        return any(opinion.score >= needed and _overlap(opinion.crop, crop) for opinion in opinions)
 
 
 def _overlap(a: Crop, b: Crop) -> bool:

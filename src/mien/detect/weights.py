@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from mien.errors import InputError, MienError
+from mien.errors import MienError
 from mien.io.atomic import whole_file
 
 NEAR_DETECTOR = "face_detection_short_range.tflite"
@@ -61,7 +61,9 @@ def fetch_models(folder: str | os.PathLike[str] | None = None) -> Path:
                 with whole_file(folder / name) as draft:
                     draft.write_bytes(content)
         except OSError as error:
-            raise InputError(folder, f"cannot store the detector's files: {error.strerror}.") from error
+            raise MienError(
+                f"{folder}: cannot keep the detector's files here ({error.strerror}). {_OFFLINE_ADVICE}"
+            ) from error
     return folder
 
 
@@ -71,8 +73,8 @@ def _is_sound(path: Path) -> bool:
 
 def _download(names: list[str]) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as scratch:
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-input", "--no-deps", *_WHEEL]
-        run = subprocess.run([*pip, "--dest", scratch, _RELEASE], capture_output=True, text=True, cwd=scratch)
+        pip = [sys.executable, "-P", "-m", "pip", "download", "--quiet", "--no-input", "--no-deps", *_WHEEL]
+        run = subprocess.run([*pip, "--dest", scratch, _RELEASE], capture_output=True, text=True)
         if run.returncode:
             complaints = [line for line in run.stderr.splitlines() if line and "[notice]" not in line]
             cause = complaints[-1].removeprefix("ERROR: ") if complaints else "pip was stopped"
