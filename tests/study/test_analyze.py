@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import mien
 from mien.faces.facs import ACTION_UNITS, EXPRESSIONS
 from mien.io.video.reading import read_frames
+from mien.io.video.writing import write_video
 from tests.study.ruler import Ruler, write_clip
 
 READINGS = ["yaw", "pitch", "roll", *(f"p_{label}" for label in EXPRESSIONS), *ACTION_UNITS]
@@ -94,6 +96,24 @@ def test_bad_inputs_fail_alone(cli, data, nod, tmp_path):
     decoded = (tmp_path / "cut.csv").read_text().count("\n") - 1
     assert table.status[table.source == "cut.csv"].tolist() == ["ok"] * decoded + ["error"]
     assert set(table.status[table.source == "nod.csv"]) == {"ok"}
+
+
+def test_a_cut_video_keeps_its_frames_and_a_folder_of_photos_is_a_clip(data, tmp_path):
+    frames = [
+        (frame.time, frame.picture.rgb()) for frame in read_frames(data / "media/single_face.mp4", 0, 1)
+    ]
+    write_video(tmp_path / "whole.mkv", frames)
+    whole = (tmp_path / "whole.mkv").read_bytes()
+    (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) * 3 // 4])
+    (tmp_path / "take").mkdir()
+    for number, (_, rgb) in enumerate(frames[:3]):
+        Image.fromarray(rgb).save(tmp_path / "take" / f"{number}.jpg")
+    (tmp_path / "study.csv").write_text("path,fps\ncut.mkv,\ntake,10\n")
+    with pytest.warns(match="cut.mkv"):
+        table = mien.analyze(manifest=tmp_path / "study.csv", jobs=1)
+    *decoded, last = table.status[table.source == "cut.mkv"]
+    assert set(decoded) == {"ok"} and len(decoded) < len(frames) and last == "error"
+    assert table[["frame", "time", "face"]][-3:].to_numpy().tolist() == [[0, 0, 0], [1, 0.1, 0], [2, 0.2, 0]]
 
 
 def test_a_folder_search_passes_over_notes_and_its_own_output(cli, nod, tmp_path):

@@ -5,7 +5,6 @@ import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -51,8 +50,7 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     )
     application.callback()(_options)
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        if find_spec(f"mien.cli.{name}"):
-            application.command(name)(getattr(import_module(f"mien.cli.{name}"), name))
+        application.command(name)(getattr(import_module(f"mien.cli.{name}"), name))
     return application
 
 

@@ -18,7 +18,7 @@ _FEW_ROWS = 16  # as in one live frame, whose text is much like the last frame's
 
 def joined_frame(batches: Iterable[Columns]) -> pd.DataFrame:
     """Return the rows of all `batches`."""
-    grouped = (
+    grouped: Iterable[Groups] = (
         {(name,): cells if isinstance(cells, Text) else cells[None] for name, cells in columns.items()}
         for columns in batches
     )

@@ -1,6 +1,7 @@
 """From what the user names to a list of recordings, checked before any work starts."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,12 +79,18 @@ class Study:
 
     def protect(self, outputs: Sequence[Path], others: Sequence[Path]) -> None:
         """Refuse `outputs` that would replace an input, or one of the `others`."""
-        for output in filter(Path.exists, outputs):
+        existing = list(filter(Path.exists, outputs))
+        if not existing:
+            return
+        paths = [*(r.path for r in self.recordings), *self.neutrals, *others, *filter(None, [self.manifest])]
+        paths += [file for path in paths if path.is_dir() for file in files_in(path)]
+        by_inode = defaultdict(list)  # so that a folder of outputs is not compared with every input
+        for path in filter(Path.exists, paths):
+            by_inode[path.stat().st_ino].append(path)
+        for output in existing:
             if output.is_dir():
                 raise UsageError(f"{output} is a folder. Name a file.")
-            paths = [*(recording.path for recording in self.recordings), *self.neutrals, *others]
-            frames = (file for path in paths if path.is_dir() for file in files_in(path))
-            protect_inputs(output, [*paths, *frames, *filter(None, [self.manifest])])
+            protect_inputs(output, by_inode[output.stat().st_ino])
 
 
 def carried(recording: Recording) -> dict[str, str]:
