@@ -38,7 +38,7 @@ def analyze(
         float, Option(metavar="SECONDS", help="Average readings over this long; 0 for not at all.")
     ] = SMOOTH_SECONDS,
     max_faces: Annotated[
-        int | None, Option(min=1, metavar="N", help="The most faces to find in one picture. [default: 10]")
+        int | None, Option(min=1, metavar="N", help="The most faces to find in one picture. [default: 100]")
     ] = None,
     model: Annotated[Path | None, _file("A model from `mien train`.")] = None,
     landmarks: Annotated[bool, Option("--landmarks", help="Add the landmarks to the table.")] = False,
