@@ -15,7 +15,8 @@ _BT601 = 0.299, 0.114
 _LUMA_SHARES = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
 _PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(?:(\d+)le)?")
-_BILINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+# Luma, then colour. The nearest colour sample is what FFmpeg's own conversion takes, in a third of the time.
+_INTERPOLATIONS = cv2.INTER_LINEAR, cv2.INTER_NEAREST, cv2.INTER_NEAREST
 
 
 class View(NamedTuple):
@@ -61,11 +62,14 @@ class Planes:
         fractions = self._view.to_stored[:, :2] @ placement
         fractions[:, 2] += self._view.to_stored[:, 2]
         channels = []
-        for plane, level in zip(frame.planes, black, strict=False):  # alpha is left out
+        for plane, level, interpolation in zip(
+            frame.planes, black, _INTERPOLATIONS, strict=False
+        ):  # no alpha
             strides = plane.line_size, kind.itemsize
             stored = np.ndarray((plane.height, plane.width), kind, memoryview(plane), 0, strides)
             to_plane = fractions * ((plane.width,), (plane.height,)) - (0, 0, 0.5)
-            channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, _BILINEAR, border, level))
+            flags = interpolation | cv2.WARP_INVERSE_MAP
+            channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, flags, border, level))
         rgb = cv2.transform(cv2.merge(channels), to_rgb)
         return np.asarray(rgb if kind.itemsize == 1 else rgb.clip(max=255), np.uint8)
 
