@@ -109,7 +109,9 @@ def test_agrees_with_the_projectors_of_the_papers_appendix(k):
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 4])
-@pytest.mark.parametrize("angle", [0, 1e-13, 1e-9, 1e-6, 1e-3, 4e-3, 0.4, 0.5, 0.6, 1.5, np.pi / 2 - 1e-6])
+@pytest.mark.parametrize(
+    "angle", [0, 1e-13, 1e-9, 1e-6, 1e-3, 4e-3, 0.4, 0.5, 0.52, 0.6, 1.5, np.pi / 2 - 1e-6]
+)
 def test_is_exact_at_every_angle(k, angle):
     angles = angle * np.linspace(1, 0.3, k)
     a, normal = np.eye(11)[:, :k], np.eye(11)[:, k : 2 * k]

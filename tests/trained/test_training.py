@@ -143,6 +143,12 @@ def test_labels_that_only_name_people_cannot_be_learned(troupe):
     assert result.interval[1] - result.interval[0] > 0.26  # 120 separate examples would give 0.18
 
 
+def test_a_model_that_learned_nothing_reads_nothing(troupe):
+    rows = troupe.rows("stills").query("label == 'pout'")
+    model = mien.train(troupe.manifest(pd.concat([rows.assign(label=label) for label in "ab"])), method="lda")
+    assert list(mien.analyze(troupe.folder / "0-pout.npy", model=model).status) == ["out_of_range"]
+
+
 def test_the_order_of_rows_does_not_matter(troupe):
     rows = troupe.rows("pairs")
     for name, order in [("a", rows), ("b", rows.sample(frac=1, random_state=0))]:

@@ -23,6 +23,6 @@ def train(
     for member, share in model.shares.items():
         print(f"{share:6.0%}  {member}")
     if not model.shares:
-        print("  nothing. No classifier foretold the labels, so the model gives each the same probability.")
+        print("  nothing. No classifier foretold the labels, so the model will give no readings.")
     print(f"Wrote {output}. Check it with mien evaluate, and apply it with mien analyze --model.")
     watch.finish()

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from mien.arrays import Floats
-from mien.geometry.kernels import SLACK, stretch
+from mien.geometry.kernels import FAR, SLACK, stretch
 from mien.geometry.small import add_outer, clear, column_dot, entry, product, svd
 from mien.geometry.tall import Rank, inner, matrix, square
 from mien.jit import inlined, kernel
 
 _NEAR = 1e-5  # Σsin²θ, below which the cosines alone have lost too many digits
-_FAR = 0.25  # Σsin²θ, above which the series needs more terms. Any two faces are closer
 _ARCSIN_SQUARED = np.array([n and 4**n / (2 * n * n * math.comb(2 * n, n)) for n in range(23)])  # in sin²
 
 
@@ -41,7 +40,7 @@ def _by_series(crosses: Floats, i: int, j: int, k: Rank) -> float:
     for n in range(3, len(_ARCSIN_SQUARED)):
         older, old, power = old, power, determinant * older - minors * old + trace * power
         total += _ARCSIN_SQUARED[n] * power
-    return math.sqrt(total) if (trace > _NEAR) & (trace < _FAR) & (len(k) <= 3) else math.nan
+    return math.sqrt(total) if (trace > _NEAR) & (trace < FAR) & (len(k) <= 3) else math.nan
 
 
 @inlined

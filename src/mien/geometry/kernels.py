@@ -10,6 +10,8 @@ which the compiler may take for zero when it is allowed to reorder sums.
 
 import math
 
+import numpy as np
+
 from mien.arrays import Floats
 from mien.geometry.small import add_outer, clear, column_dot, product, svd
 from mien.geometry.tall import Rank, combine, inner, matrix, square
@@ -18,7 +20,10 @@ from mien.jit import inlined, kernel
 FLAT = 1e-6  # a shape's thickness over its length, below which it is a line or a plane
 CUT = 1e-9  # the cosine of a principal angle, below which it is a right angle
 SLACK = 1e-4  # how far a cosine may pass 1, as it does for bases stored in single precision
-_ROUND = 0.1  # the thickness over length, from which one orthonormalisation leaves no error
+FAR = 0.25  # the size of sin²θ, above which a series would need more terms. Any two faces are closer
+_ROUNDING = 1e-16
+_STRETCH_OVER_COS = np.cumprod([2 * n / (2 * n + 1) for n in range(1, 28)])  # θ / sin θ cos θ − 1, in sin²θ
+_THICK = 0.1  # the thickness over length, from which one orthonormalisation leaves no error
 
 
 @inlined
@@ -57,7 +62,7 @@ def from_landmarks(landmarks: Floats, out: Floats, start: int, stop: int, k: Ran
         point = matrix(out, row, k)
         _centre(matrix(landmarks, row, k), point, k)
         thickness = FLAT
-        while FLAT <= thickness < _ROUND:
+        while FLAT <= thickness < _THICK:
             thickness = _whiten(point, k)
         if not thickness >= FLAT:
             for i in range(point.shape[0]):
@@ -73,21 +78,57 @@ def stretch(cos: float) -> float:
     return math.acos(cos) / math.sqrt((1.0 - cos) * (1.0 + cos)) if cos < 1.0 else 1.0
 
 
+@inlined
+def _stretch_by_series(cross: Floats, out: Floats, k: Rank) -> bool:
+    """Set `out` to V (θ / sin θ) Uᵀ if the points are close, in a quarter of a decomposition's time.
+
+    That is a series in I − crossᵀcross, whose eigenvalues are sin²θ, times crossᵀ.
+    """
+    sines, term, following = square(k), square(k), square(k)
+    trace = size = 0.0
+    for p in range(len(k)):
+        for q in range(len(k)):
+            sines[p, q] = (1.0 if p == q else 0.0) - column_dot(cross, p, q, k)
+            out[p, q] = term[p, q] = cross[q, p]
+            size += sines[p, q] ** 2
+        trace += sines[p, p]
+    if not (trace > -SLACK and size < FAR**2):
+        return False
+    rest, n = size, 0
+    while rest > _ROUNDING**2:
+        product(sines, term, 1.0, following, k)
+        for p in range(len(k)):
+            for q in range(len(k)):
+                term[p, q] = following[p, q]
+                out[p, q] += _STRETCH_OVER_COS[n] * following[p, q]
+        rest, n = rest * size, n + 1
+    return True
+
+
+@inlined
+def _stretch_by_svd(cross: Floats, out: Floats, k: Rank) -> bool:
+    """Set `out` to V (θ / sin θ) Uᵀ, or to NaN if there is none."""
+    left, right = square(k), square(k)
+    svd(cross, left, right, k)
+    clear(out, k)
+    sound = True
+    for j in range(len(k)):
+        cos = math.sqrt(column_dot(left, j, j, k))
+        if not CUT < cos < 1.0 + SLACK:
+            cos, sound = math.nan, False
+        add_outer(right, left, j, stretch(cos) / cos, out, k)
+    return sound
+
+
 @kernel
 def log(bases: Floats, points: Floats, out: Floats, start: int, stop: int, k: Rank) -> bool:
     """(b − a aᵀb) V (θ / sin θ) Uᵀ"""
-    cross, left, right, of_a, of_b = square(k), square(k), square(k), square(k), square(k)
+    cross, of_a, of_b = square(k), square(k), square(k)
     sound = True
     for row in range(start, stop):
         a, b = matrix(bases, row, k), matrix(points, row, k)
         inner(a, b, cross, k)
-        svd(cross, left, right, k)
-        clear(of_b, k)
-        for j in range(len(k)):
-            cos = math.sqrt(column_dot(left, j, j, k))
-            if not CUT < cos < 1.0 + SLACK:
-                cos, sound = math.nan, False
-            add_outer(right, left, j, stretch(cos) / cos, of_b, k)
+        sound &= _stretch_by_series(cross, of_b, k) or _stretch_by_svd(cross, of_b, k)
         product(cross, of_b, -1.0, of_a, k)
         combine((a, b), (of_a, of_b), matrix(out, row, k), k)
     return sound

@@ -18,7 +18,7 @@ from mien.io.atomic import whole_file
 from mien.io.cores import all_cores
 from mien.models.trained.dataset import Dataset, OnSkip, Progress, read_dataset
 from mien.models.trained.fitting import fit
-from mien.models.trained.members import check_method
+from mien.models.trained.members import check_method, method_for
 from mien.models.trained.weighing import folds_by_subject
 from mien.models.training import small_classes_allowed, warn_of_skip
 
@@ -100,7 +100,7 @@ def evaluate(
         recall=dict(zip(labels, recall.tolist(), strict=True)),
         labels=labels,
         confusion=confusion.tolist(),
-        method=method,
+        method=method_for(dataset.coder.layout, method),
         examples=len(right),
         skipped=dataset.skipped,
         subjects=len(set(dataset.subjects)),

@@ -120,7 +120,7 @@ def _tracks(paths: list[File]) -> list[Track]:
 def _animate(output: File, source: Track, face: Floats, moved: Floats) -> None:
     if len(moved) == 1:  # there and back, in two seconds
         moved = face + np.sin(np.linspace(0, np.pi, 2 * _FPS))[:, None, None] ** 2 * (moved - face)
-        times = np.arange(len(moved)) / _FPS
+        times: Floats = np.arange(len(moved)) / _FPS
     else:
         times = source.times if np.isfinite(source.times).all() else source.frames / _FPS
     animation.write_animation(output, moved, source.layout, times - times[0])

@@ -126,7 +126,7 @@ class View:
             return shapes
         # A reflection is an affine map, so the mirror image is the same points in the opposite order.
         points = geometry.from_landmarks(shapes)
-        return geometry.geodesic(points, points[..., self.coder.mirror, :], 0.5)
+        return (points + GRASSMANN.restore(points[..., self.coder.mirror, :], points)) / 2
 
     def _channels(self, clip: Floats) -> Floats:
         """Return, against the clip's start, the head's shift and affine map and the face's main movements."""

@@ -11,7 +11,7 @@ from mien.models.trained.coding import Coder
 from mien.models.trained.dataset import Dataset
 from mien.models.trained.examples import Evidence, Examples
 from mien.models.trained.features import Reference
-from mien.models.trained.members import Member, members_of
+from mien.models.trained.members import Member, members_of, method_for
 from mien.models.trained.model import TrainedModel, views
 from mien.models.trained.weighing import folds_by_subject, weigh
 
@@ -26,8 +26,7 @@ _VIEW_MARGIN = 5.0  # degrees beyond the training's poses, within which a view i
 def fit(dataset: Dataset, method: str, name: str) -> TrainedModel:
     """Return a model whose members are weighed by cross-validation, by subject, inside `dataset`."""
     coder, examples = dataset.coder, dataset.examples
-    if method == "auto" and coder.layout.name.startswith("scan-"):
-        method = "bilinear"
+    method = method_for(coder.layout, method)
     labels, places = np.unique(dataset.labels, return_inverse=True)
     reference, trials = Reference.of(coder, examples), _trials(dataset, places)
     members, scores = zip(

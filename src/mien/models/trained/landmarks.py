@@ -34,9 +34,8 @@ def faces_of(recordings: Sequence[Recording]) -> Iterator[Face | InputError]:
     """Yield the face in each of several excerpts of one file or folder, or why there is none."""
     path = recordings[0].path
     whole = cache(lambda: list(observe(path)))
-    needs_finding = any(
-        kind_of(file) is not Kind.LANDMARKS for file in (files_in(path)[:1] if path.is_dir() else [path])
-    )
+    files = files_in(path) if path.is_dir() else [path]
+    needs_finding = any(kind_of(file) is not Kind.LANDMARKS for file in files)
     for recording in recordings:
         try:
             if needs_finding:
@@ -52,9 +51,8 @@ def main_track(recording: Recording, parts: Sequence[Observations]) -> Track:
     """Return the face that a recording is of, where any others only pass by."""
     tracks = Observations.join(parts).tracks(recording.source)
     if not tracks:
-        raise NoFace(
-            recording.path, f"it shows no face{' between its start and end' * recording.is_excerpt}."
-        )
+        when = " between its start and end" if recording.is_excerpt else ""
+        raise NoFace(recording.path, f"it shows no face{when}.")
     track = max(tracks, key=len)
     if len(track) < MAIN_FACE_SHARE * sum(map(len, tracks)):
         raise NoFace(recording.path, f"it shows {len(tracks)} faces, and mien cannot tell which is meant.")

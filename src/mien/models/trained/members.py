@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from mien.arrays import Floats, Integers
 from mien.errors import UsageError
+from mien.faces import Layout
 from mien.learn import (
     BilinearClassifier,
     DTWTemplates,
@@ -69,9 +70,8 @@ class Member:
     scale: float = 1.0  # the usual size of its scores
 
     def __str__(self) -> str:
-        return (
-            f"{self.kind} on {'lifted ' * (self.lifted and self.feature not in _OF_THE_BASE)}{self.feature}"
-        )
+        lifted = "lifted " if self.lifted and self.feature not in _OF_THE_BASE else ""
+        return f"{self.kind} on {lifted}{self.feature}"
 
     @property
     def needs(self) -> Evidence:
@@ -101,6 +101,11 @@ def check_method(method: str) -> None:
         raise UsageError(f"there is no method {method!r}. Choose from: {', '.join(METHODS)}.")
 
 
+def method_for(layout: Layout, method: str) -> str:
+    """Scans have no camera to remove and no lift, so their default is the method that was made for them."""
+    return "bilinear" if method == "auto" and layout.name.startswith("scan-") else method
+
+
 def members_of(method: str, coder: Coder, evidence: Evidence) -> list[Member]:
     """Return the members of a method that such examples allow. There may be none."""
     members = []
@@ -110,6 +115,8 @@ def members_of(method: str, coder: Coder, evidence: Evidence) -> list[Member]:
         if kind == "templates":
             settings = {"regions": coder.regions}
         # The lift keeps only the movements that it was trained on, so the seen landmarks have their say too.
-        for lifted in [True, False][: 1 if feature in _ONLY_LIFTED else 2] if coder.base else [False]:
-            members.append(Member(feature, lifted, kind, ESTIMATORS[kind](**settings)))
+        if coder.base:
+            members.append(Member(feature, True, kind, ESTIMATORS[kind](**settings)))
+        if not (coder.base and feature in _ONLY_LIFTED):
+            members.append(Member(feature, False, kind, ESTIMATORS[kind](**settings)))
     return members

@@ -83,15 +83,16 @@ class TrainedModel:
 
     def score(self, codes: Floats, neutral: Floats | None) -> Scores:
         values, in_range = np.full((len(codes), len(self.columns)), np.nan), np.ones(len(codes), bool)
+        labelled, others = np.split(values, [len(self.labels)], axis=1)
         if base := self.coder.base:
-            scores = base.score(
-                self.coder.base_codes(codes), None if neutral is None else self.coder.base_codes(neutral)
-            )
-            values[:, len(self.labels) :] = scores.values[:, ~np.strings.startswith(base.columns, "p_")]
+            own = None if neutral is None else self.coder.base_codes(neutral)
+            scores = base.score(self.coder.base_codes(codes), own)
+            others[:] = scores.values[:, ~np.strings.startswith(base.columns, "p_")]
             in_range = scores.in_range
         if in_range.any():
-            values[in_range, : len(self.labels)] = self._read(codes[in_range], neutral)
-        return Scores(values, in_range)
+            labelled[in_range] = self._read(codes[in_range], neutral)
+        # Where no classifier earned a weight, the likeliest label would be merely the first.
+        return Scores(values, np.ptp(labelled, axis=1) > 0)
 
     def probabilities(self, examples: Examples) -> Floats:
         """Return the (n, labels) probabilities."""
