@@ -25,6 +25,7 @@ _STEPS = 50  # into which a clip is blurred, so that its frame rate matters litt
 _PHASES = 3  # of a clip: start, middle and end
 _USUAL_SPEED = 0.05  # radians; about the length of an expression's velocity
 _LEAST_PROBABILITY = 1e-3
+_ROUNDING = 1e-6  # a channel that moves less is still; scaled up, its rounding errors would be learned
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def _summary(channels: Floats) -> Floats:
     extent = [smooth.mean(axis=0), smooth.min(axis=0), smooth.max(axis=0), smooth.std(axis=0)]
     statistics = np.concatenate([*extent, travel, to_and_fro, *phases])
     # People differ far more in how much they move than in how; the root evens that out.
-    return np.asarray(np.sign(statistics) * np.sqrt(np.abs(statistics)))
+    return np.asarray(np.sign(statistics) * np.sqrt((np.abs(statistics) - _ROUNDING).clip(0)))
 
 
 @dataclass(frozen=True)
