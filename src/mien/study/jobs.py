@@ -1,6 +1,7 @@
 """What one worker reads in one go."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from mien.faces import Observations
 from mien.io.manifest import Recording
 from mien.sources import Kind, kind_of, observe
 from mien.study.progress import Meter
-from mien.study.threads import read_ahead
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Job:
         meter = Meter(recording, self.file)
         parts = observe(recording, self.max_faces, self.threads)
         if self.threads > 1 and kind_of(recording.path) is Kind.LANDMARKS:
-            parts = read_ahead(parts)
+            parts = _read_ahead(parts)
         try:
             for part in parts:
                 meter.reached(part.times[-1])
@@ -60,3 +60,12 @@ class Job:
             raise
         except Exception as error:  # a file that trips a reader in some unforeseen way fails alone
             yield Damage(f"reading it failed with {error!r}.")
+
+
+def _read_ahead(parts: Iterator[Observations]) -> Iterator[Observations]:
+    """Yield `parts`, each of which is parsed on another thread while the one before is encoded."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part

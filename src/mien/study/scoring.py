@@ -7,6 +7,7 @@ import numpy as np
 
 from mien.arrays import Integers
 from mien.faces import NO_FACE
+from mien.io.cores import map_ahead
 from mien.io.manifest import Recording
 from mien.io.results import BASELINES
 from mien.models.model import Model
@@ -14,7 +15,6 @@ from mien.study import smoothing
 from mien.study.baseline import Neutral
 from mien.study.rows import FACELESS, NOTHING, OK, OUT_OF_RANGE, Rows, Schema
 from mien.study.spool import BLOCK_ROWS, Records, Spool
-from mien.study.threads import map_ahead
 
 _MOST_THREADS = 4  # more would only wait for the writer
 _MARGIN_ROWS = 64  # the first guess at how many rows beyond a block its smoothing needs
@@ -63,7 +63,8 @@ def score_spool(
         _settle(rows, spool, schema, smooth)
         return rows if spool.rows <= step else rows[before : before + step]
 
-    return map_ahead(block, range(0, spool.rows, step), min(threads, _MOST_THREADS))
+    starts = range(0, spool.rows, step)
+    return map_ahead(block, starts, min(threads, len(starts), _MOST_THREADS))
 
 
 def _with_margins(spool: Spool, start: int, stop: int, seconds: float) -> tuple[Records, int]:
