@@ -1,8 +1,9 @@
 """`mien analyze` on one video, as a whole command.
 
-python -m benchmarks.video peer     360p and 720p beside MediaPipe, and the agreement of their landmarks
-python -m benchmarks.video limit    1080p and 4K beside the machine's limit
-python -m benchmarks.video memory   one minute beside ten
+python -m benchmarks.video agreement   its landmarks beside MediaPipe's
+python -m benchmarks.video 360p        its speed beside MediaPipe's; also 720p
+python -m benchmarks.video limit       1080p and 4K beside the machine's limit
+python -m benchmarks.video memory      one minute beside ten
 """
 
 import argparse
@@ -22,16 +23,20 @@ from mien.io.cores import all_cores
 from mien.io.video.reading import read_frames
 
 RUNS = 3
-# Height, seconds, faces allowed, and the target.
-RACES = (360, 60, 1, 1.3), (360, 180, 1, 2.5), (360, 180, 5, 3), (720, 180, 1, 1.8), (720, 180, 5, 2)
+# For each height: seconds, faces allowed, and the target.
+RACES = {360: [(60, 1, 1.3), (180, 1, 2.5), (180, 5, 3)], 720: [(180, 1, 1.8), (180, 5, 2)]}
 
 
-def peer() -> None:
+def agreement() -> None:
     [track] = read(TALKING, max_faces=1)
     gaps = np.linalg.norm(track.landmarks[..., :2] - run_peer("landmarks", TALKING, 1), axis=-1)
     print(f"Landmarks of talking.mp4: a median {np.median(gaps):.2f} px from MediaPipe's (target 0.5)")
+
+
+def peer(height: int) -> None:
     run_mien(TALKING, 1)
-    for height, seconds, faces, target in RACES:
+    run_peer("video", TALKING, 1)
+    for seconds, faces, target in RACES[height]:
         path = clip(height, seconds)
         rivals = {"mien": partial(run_mien, path, faces), "peer": partial(run_peer, "video", path, faces)}
         ours, theirs = (seconds * FPS / taken for taken in race(rivals, RUNS, warm_up=False).values())
@@ -75,7 +80,8 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (peer, limit, memory)}
+    jobs = {job.__name__: job for job in (agreement, limit, memory)}
+    jobs |= {f"{height}p": partial(peer, height) for height in RACES}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     jobs[parser.parse_args().job]()

@@ -150,13 +150,14 @@ class _Decoder:
             for packet in self._container.demux():
                 if packet.pts is not None:
                     reach = max(reach, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
-                if packet.stream_index != stream.index or not packet.size:
+                if packet.stream_index != stream.index or (not packet.size and packet.dts is None):
                     continue
                 if packet.is_corrupt and self._container.format.name != "mpegts":  # there it marks a join too
                     self._note_damage()
                     continue
                 count, last_stamp = count + 1, packet.dts or 0
-                yield packet
+                if packet.size:  # an empty one repeats a frame, but would tell the decoder to finish
+                    yield packet
         except av.FFmpegError:
             self._note_damage()
         if self._is_short(count, last_stamp, reach):
@@ -167,7 +168,7 @@ class _Decoder:
         if kind == "mov":
             return count < len(self._stream.index_entries)
         if kind == "avi":  # its header counts dropped frames too, and its clock ticks once a frame
-            return (self._stream.frames - 1 - last_stamp) * self._tick > _LENGTH_SLACK
+            return (self._stream.frames - 1 - last_stamp) * self._tick > _LENGTH_SLACK + self._period
         promised = (self._container.duration or 0) / av.time_base
         return kind in ("matroska", "flv", "mxf") and promised - reach > _LENGTH_SLACK + self._period
 
