@@ -12,15 +12,16 @@ from mien.mesh.surface import Mesh
 from mien.scans.drawing import draw
 from mien.scans.finding import CLOSE_UP, front_landmarks
 from mien.scans.template import Anchors, Template
-from training.head import load_head
-from training.people import someone, texels
-from training.scans.chart import MM
-from training.scans.people import heads, some_act
+from training.cache import Arrays
+from training.scans.people import some_act
 from training.scans.scanner import Scanner
+from training.scans.sitters import Sitter
 from training.skins import skins
 
 _FACES = 120
 _LEAST_SPREAD = 0.7  # mm; real faces are less alike than these
+# On bare shape the detector errs in the same way at many points, and sees nothing that the fit does not.
+_DOUBT = {"shaded": 3.5, "painted": 1.0}
 _MOST_SLANT = 0.25  # the least z of a normal that the camera can be said to see
 _POINTS = np.array(sorted({*(p for region in MESH_478.regions.values() for p in region), 152, 175, 199}))
 
@@ -30,7 +31,7 @@ def calibrate(template: Template, places: Places, kind: str) -> Anchors:
     rng, portraits = np.random.default_rng(1), skins() if kind == "painted" else None
     seen, truths = [], []
     while len(seen) < _FACES:
-        head, mesh = _bare(rng) if portraits is None else _coloured(rng, portraits)
+        head, mesh = _sitting(rng, portraits)
         wobble = Similarity(Rotation.from_rotvec(rng.normal(0, 0.02, 3)).as_matrix(), 1, np.zeros(3))
         features = np.linalg.norm(template.vertices[:, :2] - (0, 10), axis=1) < 55
         placed = wobble.after(fit_similarity(places.of(head)[features], template.vertices[features]))
@@ -48,15 +49,12 @@ def calibrate(template: Template, places: Places, kind: str) -> Anchors:
     visible = vertex_normals(template.vertices, template.triangles)[:, 2] > _MOST_SLANT
     nearest = np.where(visible, (vertices**2).sum(axis=1) - 2 * marks @ vertices.T, np.inf).argmin(axis=1)
     misses = seen - truths[:, nearest]
-    return Anchors(_POINTS, nearest, misses.mean(axis=0), np.hypot(misses.std(axis=0), _LEAST_SPREAD))
+    return Anchors(
+        _POINTS, nearest, misses.mean(axis=0), _DOUBT[kind] * np.hypot(misses.std(axis=0), _LEAST_SPREAD)
+    )
 
 
-def _bare(rng: np.random.Generator) -> tuple[Floats, Mesh]:
-    head = heads().person(rng).face(some_act(rng).strengths)
-    return head, Scanner(spacing=rng.uniform(1.5, 4), noise=0.1, holes=0, posed=False).scan(rng, head)[0]
-
-
-def _coloured(rng: np.random.Generator, portraits: dict) -> tuple[Floats, Mesh]:
-    person = someone(rng, portraits)
-    head, texture = MM * person.acting(some_act(rng)), np.ascontiguousarray(person.texture[..., :3])
-    return head, Mesh(head, load_head().triangles, (texels() + 0.5) / texture.shape[1::-1], texture)
+def _sitting(rng: np.random.Generator, portraits: Arrays | None) -> tuple[Floats, Mesh]:
+    sitter = Sitter.drawn(rng) if portraits is None else Sitter.portrayed(rng, portraits)
+    head, truth = sitter.act(some_act(rng))
+    return truth, Scanner(spacing=rng.uniform(1.5, 4), noise=0.1, holes=0, posed=False).scan(rng, head)[0]

@@ -18,9 +18,11 @@ MM = 10.0  # in one of the head's centimetres
 
 # Chart units, about 240 mm each. The midline is at 0, and the outlines are those of the right half.
 _FOREHEAD = [(0, 0.89), (-0.1, 0.888), (-0.2, 0.877), (-0.29, 0.845), (-0.35, 0.785)]
-_JAW_MARGIN = 0.012
+_JAW_MARGINS = np.array([0.014, 0.016, 0.02, 0.028, 0.034, 0.036, 0.03, 0.026])  # outside ICT's landmarks
 _LID_MARGIN = 0.005  # ICT's eye landmarks lie on the edge of the lid that faces the other lid
-_LIP_MARGIN = 0.15  # of the way from the line where the lips meet to their outer edge
+# Of the way from the line where the lips meet to their outer edge. The opening has blunt ends, since
+# triangles that reach into the corners of the mouth fold over as soon as the lips press.
+_LIP_MARGINS, _CORNER_BULGE = np.array([0.15, 0.15, 1.05, 0.15, 0.15]), 0.011
 _NOSTRIL, _NOSTRIL_RADIUS = (0.047, 0.559), 0.0125  # scanners do not see inside
 
 
@@ -65,13 +67,13 @@ def load_chart(closed: bool) -> Chart:
         flat[ict["triangles_face"]] = ict["uv"][ict["triangles_face_uv"]] - (0.5, 0)
     head = load_head()
     marks = flat[head.landmarks]
-    jaw = _pushed(marks[:8], marks[30], _JAW_MARGIN)
+    jaw = _pushed(marks[:8], marks[30], _JAW_MARGINS[:, None])
     border = _curve([*_FOREHEAD, *jaw, (0, jaw[-1, 1])])
     lids = marks[36:42] + _LID_MARGIN * np.array([(-0.5, 0), (0, 1), (0, 1), (0.5, 0), (0, -1), (0, -1)])
     eye = _curve(lids[[0, 1, 2, 3, 4, 5, 0]])
     inner, outer = marks[[62, 61, 60, 67, 66]], marks[[51, 50, 48, 58, 57]]
-    lips = inner + _LIP_MARGIN * (outer - inner)
-    beside_corner = (lips[[1, 3]] + lips[2]) / 2 + np.array([(-0.006, 0.006), (-0.006, -0.006)])
+    lips = inner + _LIP_MARGINS[:, None] * (outer - inner)
+    beside_corner = (lips[[1, 3]] + lips[2]) / 2 + _CORNER_BULGE * np.array([(-1, 1), (-1, -1)])
     mouth = _curve(np.insert(lips, [2, 3], beside_corner, axis=0))
 
     folded = np.column_stack([-np.abs(flat[:, 0]), flat[:, 1]])
@@ -85,7 +87,7 @@ def load_chart(closed: bool) -> Chart:
     return Chart(border, *openings, face, kept, Delaunay(flat[kept]))
 
 
-def _pushed(points: Floats, centre: Floats, distance: float) -> Floats:
+def _pushed(points: Floats, centre: Floats, distance: Floats) -> Floats:
     return points + distance * (points - centre) / np.linalg.norm(points - centre, axis=1, keepdims=True)
 
 

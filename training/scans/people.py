@@ -69,7 +69,7 @@ class Population:
 
 
 def some_act(rng: np.random.Generator) -> Act:
-    """Draw what people do in front of a scanner: mostly an emotion or nothing, sometimes unrelated actions."""
+    """Draw what people do for a scanner: mostly an emotion or nothing, sometimes unrelated actions."""
     if rng.random() < 0.15:
         return free_actions(rng)
     return emotion(rng, rng.choice(["neutral", *EXPRESSIONS]), rng.uniform(0.4, 1))

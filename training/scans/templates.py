@@ -1,9 +1,10 @@
 """Builds the two templates: base mesh, face model, landmarks and the detector's anchors."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial import KDTree
 
 from mien.arrays import Floats, Integers
@@ -17,9 +18,12 @@ from training.paths import SHIPPED
 from training.scans.anchors import calibrate
 from training.scans.base_mesh import lay_out
 from training.scans.chart import MM, load_chart
+from training.scans.landmarks import place_landmarks
 
 # Control points, levels of subdivision, and whether the eyes and the mouth are closed over.
 DESIGNS = {"default": (800, 2, False), "paper": (169, 3, True)}
+_STRETCH = 0.04  # the spread of each entry of a linear map
+_BENDS, _BEND, _BEND_WIDTH = 45, 1.2, 18.0  # their number, their spread in mm, and their width in mm
 
 
 def build_template(name: str) -> None:
@@ -27,33 +31,46 @@ def build_template(name: str) -> None:
     head, (triangles, mirror, places) = load_head(), on_head(name)
     levels = DESIGNS[name][1]
     matrix, fine = subdivide(triangles, levels)
-    solver = np.linalg.solve((matrix.T @ matrix).toarray(), matrix.T.toarray())
-
-    def control(shapes: Floats) -> Floats:
-        """Return the control points whose surface lies closest to each (..., v, 3) shape of the head."""
-        columns = np.moveaxis(shapes, -2, 0).reshape(shapes.shape[-2], -1)
-        points = (solver @ places.of(MM * columns)).reshape(len(solver), *shapes.shape[:-2], 3)
-        return np.moveaxis(points, 0, -2)
-
-    average = control(head.vertices)
+    control = partial(control_points, name)
+    average = control(MM * head.vertices)
     average = np.round((average + average[mirror[: len(average)]] * (-1, 1, 1)) / 2, 2)
-    landmarks = SurfaceTree(matrix @ average, fine).nearest(MM * head.vertices[head.landmarks])
-    identities, actions = control(head.identities), control(head.actions)
-    template = Template(average, triangles, levels, mirror, landmarks, identities, actions, None, None)
+    landmarks = place_landmarks(SurfaceTree(matrix @ average, fine))
+    identities, actions = control(MM * head.identities), control(MM * head.actions)
+    template = Template(
+        average, triangles, levels, mirror, landmarks, identities, actions, _warps(average), None, None
+    )
     template = replace(
         template, **{kind: calibrate(template, places, kind) for kind in ("shaded", "painted")}
     )
 
     arrays = {"control_points": average, "base_triangles": triangles.astype(np.int32), "mirror": mirror}
-    arrays |= {"identities": _compact(identities), "actions": _compact(actions)}
+    arrays |= {
+        "identities": _compact(identities),
+        "actions": _compact(actions),
+        "warps": _compact(template.warps),
+    }
     for part in ("landmarks", "shaded", "painted"):
         arrays |= {f"{part}.{field}": array for field, array in vars(getattr(template, part)).items()}
     write_archive(SHIPPED / f"template-{name}.mien", {"kind": "template", "levels": levels}, arrays)
 
 
+def control_points(name: str, shapes: Floats) -> Floats:
+    """Return the control points whose surface lies closest to each (..., v, 3) shape of ICT's head."""
+    matrix, factor = _normal_equations(name)
+    columns = np.moveaxis(shapes, -2, 0).reshape(shapes.shape[-2], -1)
+    points = cho_solve(factor, matrix.T @ on_head(name)[2].of(columns))
+    return np.moveaxis(points.reshape(len(points), *shapes.shape[:-2], 3), 0, -2)
+
+
+@cache
+def _normal_equations(name: str) -> tuple:
+    matrix = subdivide(on_head(name)[0], DESIGNS[name][1])[0]
+    return matrix, cho_factor((matrix.T @ matrix).toarray())
+
+
 @cache
 def on_head(name: str) -> tuple[Integers, Integers, Places]:
-    """Return the base triangles of template `name`, and each vertex's opposite and its place on ICT's head."""
+    """Return the base triangles of template `name`, and each vertex's opposite and place on the head."""
     count, levels, closed = DESIGNS[name]
 
     def make() -> dict:
@@ -77,6 +94,15 @@ def _spacing(points: Floats) -> Floats:
 
 def _coarse_spacing(points: Floats) -> Floats:
     return 9 + 0.8 * _spacing(points)
+
+
+def _warps(points: Floats) -> Floats:
+    """Return smooth fields that stretch and bend the face, as real faces differ from all of ICT's."""
+    closeness = np.exp(-((points[:, None] - points) ** 2).sum(axis=-1) / (2 * _BEND_WIDTH**2))
+    variances, fields = (part[..., -_BENDS:] for part in np.linalg.eigh(closeness))
+    return np.concatenate(
+        [_STRETCH * (points - points.mean(axis=0)).T, _BEND * (fields * np.sqrt(variances)).T]
+    )
 
 
 def _compact(modes: Floats) -> Floats:

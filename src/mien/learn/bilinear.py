@@ -60,8 +60,8 @@ class GroupedEstimator(BaseEstimator):
     def _fit_vectors(self, X: ArrayLike, groups: ArrayLike | None) -> Floats:
         if groups is None:
             raise ValueError(
-                f"{type(self).__name__} needs groups, the person in each example: fit(X, y, groups). In a search"
-                " or a cross-validation, call sklearn.set_config(enable_metadata_routing=True) and pass groups."
+                f"{type(self).__name__} needs groups, the person in each example: fit(X, y, groups)."
+                " To cross-validate, call sklearn.set_config(enable_metadata_routing=True) and pass groups."
             )
         array = check_array(X, allow_nd=True, dtype=np.float64)
         self.shape_, self.n_features_in_ = np.array(array.shape[1:]), array.shape[1]
@@ -96,7 +96,7 @@ class _Bilinear(GroupedEstimator):
         return np.asarray(np.linalg.lstsq(np.concatenate(bases), vectors.ravel())[0])
 
     def synthesize(self, expression: Any, identity: Any) -> Floats:
-        """Return a face. Each is a label that `fit` saw, or what `fit_expression` or `fit_person` returned."""
+        """Return a face. Each is a label that `fit` saw, or comes from `fit_expression` or `fit_person`."""
         check_is_fitted(self)
         vector = identity if np.ndim(identity) else self.identities_[_place(self.people_, identity)]
         return np.asarray((self._basis(expression) @ vector).reshape(self.shape_))
@@ -163,7 +163,7 @@ class AsymmetricBilinear(_Bilinear):
 
 
 class SymmetricBilinear(_Bilinear):
-    """A face is `core_` (expression, feature, identity) weighted by `styles_` and `identities_` (equation 7)."""
+    """A face is `core_` (style, feature, identity) weighted by `styles_` and `identities_` (equation 7)."""
 
     def __init__(
         self, n_expression: int = 6, n_identity: int = 80, tol: float = 0.01, max_iter: int = 200
@@ -178,8 +178,8 @@ class SymmetricBilinear(_Bilinear):
 
         def step() -> list[Floats]:
             nonlocal filled
-            # The core's exact solve has (I J)² entries. Blending each cell with its prediction lowers the same
-            # error with two small ones (Srebro and Jaakkola 2003), and is exact if the cells are equally full.
+            # The core's exact solve has (I J)² entries. Blending each cell with its prediction lowers the
+            # same error with two small ones, and is exact if the cells are equally full.
             by_style = np.tensordot(np.linalg.pinv(self.styles_), filled, 1)
             self.core_ = (np.linalg.pinv(self.identities_) @ by_style).mT
             self.identities_ = _factors(np.tensordot(self.styles_, self.core_, 1), cells.counts, cells.sums)

@@ -35,10 +35,10 @@ class BilinearClassifier(LikelihoodClassifier, GroupedEstimator):
     With expressions as `y` and people as `groups` it recognises expression; swapped, it recognises identity.
 
     The "paper" rule (equations 13 to 15) compares a face with each training person's, as an asymmetric model
-    of `n_identity` dimensions predicts them. The "marginal" rule integrates over all identities instead: each
-    class is a Gaussian whose covariance is learned from the people and their own ways of making it. A Gaussian
-    process on the whitened face adds what is not additive. Folds by group, within the training data, set the
-    shrinkage, the weights of the two parts, and whether only the face's mirror-symmetric part counts.
+    of `n_identity` dimensions predicts them. The "marginal" rule integrates over all identities instead:
+    each class is a Gaussian whose covariance is learned from the people and their own ways of making it.
+    A Gaussian process on the whitened face adds what is not additive. Folds by group, within the training
+    data, set the shrinkage, the weights of the two parts, and whether only a face's symmetric part counts.
     """
 
     def __init__(self, rule: str = "marginal", n_identity: int = 80) -> None:

@@ -6,7 +6,12 @@ from scipy.linalg import solveh_banded
 
 from mien.arrays import Floats, Integers
 from mien.jit import kernel
-from mien.mesh.surface import edges_of
+from mien.mesh.normals import vertex_normals
+from mien.mesh.surface import edges_of, flipped, triangle_normals
+
+_UNFOLDINGS = 30  # rounds at most
+_CREASE = 0.3  # the cosine below which a triangle stands on edge among its neighbours
+_PATIENCE = 6  # rounds after which the smoothed patch takes in its neighbours
 
 
 def edge_differences(triangles: Integers, size: int) -> sparse.csr_array:
@@ -30,6 +35,34 @@ def solve_pulls(rows: sparse.csr_array, stiffness: Floats, offsets: Floats) -> F
     forces = rows.T @ np.einsum("nij,nj->ni", stiffness, offsets)
     movement = solveh_banded(band.T, forces.ravel(), overwrite_ab=True, lower=True, check_finite=False)
     return np.asarray(movement.reshape(-1, 3))
+
+
+def unfold(
+    rest: Floats, control: Floats, edges: sparse.csr_array, matrix: sparse.csr_array, triangles: Integers
+) -> Floats:
+    """Smooth the movement from `rest` to `control` where it flips or creases `matrix @ control`."""
+    before, laplacian = matrix @ rest, edges.T @ edges
+    least = np.minimum(_smoothness(before, triangles) - 0.1, _CREASE)
+    involved = np.zeros(len(control), bool)
+    for attempt in range(1, _UNFOLDINGS + 1):
+        after = matrix @ control
+        folded = triangles[flipped(before, after, triangles) | (_smoothness(after, triangles) < least)]
+        if not folded.size:
+            break
+        involved |= matrix[folded.ravel()].sum(axis=0) > 0
+        if attempt % _PATIENCE == 0:
+            involved = abs(laplacian) @ involved > 0
+        steps = np.divide(0.7, laplacian.diagonal(), out=np.zeros(len(control)), where=involved)
+        control = control - steps[:, None] * (laplacian @ (control - rest))
+    return control
+
+
+def _smoothness(vertices: Floats, triangles: Integers) -> Floats:
+    """Return the least cosine between each triangle's normal and those of its corners."""
+    own, corners = triangle_normals(vertices, triangles), vertex_normals(vertices, triangles)[triangles.T]
+    return np.asarray(
+        np.einsum("ti,cti->ct", own, corners).min(axis=0) / (np.linalg.norm(own, axis=1) + 1e-12)
+    )
 
 
 @kernel

@@ -27,12 +27,12 @@ def polar_coordinates(
     distances = np.where(straight <= max(cap, straight.min()), straight, np.inf)
     angles = np.arctan2(offsets @ axes[1], offsets @ axes[0])
     around = incidence(triangles, len(vertices)).T.tocsr()
-    _spread(
-        *(np.ascontiguousarray(vertices, np.float64), triangles.astype(np.int64)),
-        *(around.indptr.astype(np.int64), around.indices.astype(np.int64), distances, angles),
+    triangles, starts, touching = (
+        part.astype(np.int64) for part in (triangles, around.indptr, around.indices)
     )
+    _spread(np.ascontiguousarray(vertices, np.float64), triangles, starts, touching, distances, angles)
     distances[np.isinf(distances)] = np.nan
-    return distances[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return np.column_stack([distances * np.cos(angles), distances * np.sin(angles)])
 
 
 @kernel

@@ -32,7 +32,7 @@ class SurfaceTree:
         leaves = 2**depth
         # A few triangles come twice, so that all leaves hold the same number.
         order = np.linspace(0, len(triangles) - 1, -(-len(triangles) // leaves) * leaves).round().astype(int)
-        centres = sum(self.vertices.T.astype(np.float32)[:, corner] for corner in triangles[order].T)
+        centres = self.vertices.T.astype(np.float32).take(triangles[order].T, axis=1).sum(axis=1)
         for level in range(depth):
             nodes = centres.reshape(3, 2**level, -1)
             probes = nodes[:, :, :: nodes.shape[2] // _PROBES + 1]

@@ -65,6 +65,13 @@ def triangle_normals(vertices: Floats, triangles: Integers) -> Floats:
     return np.asarray(np.cross(b - a, c - a))
 
 
+def flipped(before: Floats, after: Floats, triangles: Integers) -> Flags:
+    """Return which triangles face away from where they faced `before`."""
+    return np.asarray(
+        (triangle_normals(before, triangles) * triangle_normals(after, triangles)).sum(axis=1) < 0
+    )
+
+
 def grid_cells(points: Floats, cell: float) -> Integers:
     """Return which cube of side `cell` each point is in. The cubes are numbered from 0, with no gaps."""
     steps = ((points - points.min(axis=0)) / cell).astype(np.int64) & (2**_GRID_BITS - 1)
@@ -79,7 +86,7 @@ def group_means(values: Floats, groups: Integers) -> Floats:
 
 
 def weld(mesh: Mesh, cell: float) -> Mesh:
-    """Merge the vertices in each cube of side `cell`. That closes seams, and thins and smooths a dense mesh."""
+    """Merge the vertices in each cube of side `cell`. That closes seams and smooths a dense mesh."""
     cells = grid_cells(mesh.vertices, cell)
     triangles = cells.astype(np.int32)[mesh.triangles]
     a, b, c = triangles.T

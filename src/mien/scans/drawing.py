@@ -36,10 +36,11 @@ class Camera:
         return np.asarray((pixels - (self.pixels / 2, self.pixels / 2, 0)) * scale + (*self.centre, 0))
 
 
-def draw(mesh: Mesh, camera: Camera, *, painted: bool = False) -> tuple[Pixels, Floats]:
+def draw(mesh: Mesh, camera: Camera, *, painted: bool = False, relief: float = 0.25) -> tuple[Pixels, Floats]:
     """Return an RGB picture of `mesh`, and each pixel's depth as `Camera.project` counts it, or NaN.
 
     The shading comes from the depths alone, so seams and the triangles' winding make no difference.
+    A mesh that is `painted` in its own colours gets the share `relief` of that shading.
     """
     points = camera.project(mesh.vertices)
     fragments = rasterise(points, mesh.triangles, (camera.pixels, camera.pixels))
@@ -56,7 +57,7 @@ def draw(mesh: Mesh, camera: Camera, *, painted: bool = False) -> tuple[Pixels, 
     hollow = ((smooth - blurred(depths, _HOLLOW_WIDTH)) / _HOLLOW_DEPTH).clip(0, 1)
     shade = ((0.15 + 0.85 * lit.clip(0, 1)) * (1 - 0.75 * hollow))[..., None]
     if painted and mesh.paint is not None:
-        colours = _colours(fragments.interpolate(mesh.paint), mesh.texture) * (0.75 + 0.25 * shade)
+        colours = _colours(fragments.interpolate(mesh.paint), mesh.texture) * (1 - relief + relief * shade)
         shown = fragments.covered
     else:
         colours = _SKIN * shade

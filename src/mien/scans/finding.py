@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
 from mien.arrays import Floats, Pixels
 from mien.detect import find_faces
@@ -21,9 +22,11 @@ _OVERVIEW = Camera((0, 0), 2.3, 224)  # on the scan, at a radius of 1
 _FRAMED_SHARES = (0.98, 0.45)  # of the vertices; the second framing gets past a body, a wall or stray pieces
 _DIRECTIONS = 24  # they leave no direction more than about 30 degrees from one of them
 _SAMPLE = 5000  # vertices that set the framing
-_PASSES = 2  # close-ups; each is taken from the front that the last one found
 _MISFIT = 7.5  # mm, at the median; faces lie nearer than this to the average one, and hollow ones further
-_DEPTH_MISFIT = 3.5  # mm, likewise, in depth alone; a face seen upside down fails this
+_DEPTH_MISFIT = 4.5  # mm, likewise, in depth alone; most faces seen upside down fail this
+# Upper and lower points of the inner lips, then of the lids.
+_OPENINGS = np.array([(81, 178), (82, 87), (13, 14), (312, 317), (311, 402), (159, 145), (386, 374)])
+_SHUT, _SHUT_SPREAD = 1.0, 0.3  # mm between lips or lids that are shut, and the spread of that gap
 _PLAIN = 6.0  # the standard deviation of colours that show nothing
 
 _threads = threading.local()
@@ -33,10 +36,9 @@ def find_starts(scan: Mesh, template: Template) -> Iterator[Start]:
     """Yield the faces that can be seen in `scan`, the likeliest first. The same one may come again."""
     coloured = scan.texture is not None or (scan.paint is not None and scan.paint.std(axis=0).max() > _PLAIN)
     for to_working in _sightings(scan, template, coloured):
-        start = _close_up(scan, to_working, template, painted=True) if coloured else None
-        start = start or _close_up(scan, to_working, template, painted=False)
-        if start is not None:
-            yield start
+        for painted in (True, False) if coloured else (False,):  # the shape alone serves if colour misleads
+            if start := _close_up(scan, to_working, template, painted=painted):
+                yield start
 
 
 def front_landmarks(picture: Pixels) -> Floats | None:
@@ -62,7 +64,7 @@ def _sightings(scan: Mesh, template: Template, coloured: bool) -> Iterator[Simil
     sample = scan.vertices[:: len(scan.vertices) // _SAMPLE + 1]
     centre = np.median(sample, axis=0)
     distances = np.linalg.norm(sample - centre, axis=1)
-    for painted in (False, True)[: 1 + coloured]:
+    for painted in (False, True) if coloured else (False,):
         for radius in np.quantile(distances[distances > 0], _FRAMED_SHARES):
             framed = scan.select(np.linalg.norm(scan.vertices - centre, axis=1) < 2 * radius)
             if not painted and len(framed.vertices) > _OVERVIEW.pixels**2:
@@ -128,19 +130,32 @@ def _place(
 
 
 def _close_up(scan: Mesh, to_working: Similarity, template: Template, *, painted: bool) -> Start | None:
+    """Look at the face from the front, and again from the front that the first look finds."""
     anchors = template.painted if painted else template.shaded
-    face, turn = face_part(scan, to_working), None
-    for _ in range(_PASSES):
-        if turn is not None:
-            face, to_working = face.moved(turn(face.vertices)), turn.after(to_working)
-        picture, depths = draw(face, CLOSE_UP, painted=painted)
+
+    def look(to_camera: Similarity) -> tuple[Floats, Similarity] | None:
+        picture, depths = draw(face_part(scan, to_camera), CLOSE_UP, painted=painted)
         pixels = front_landmarks(picture)
         turn = None if pixels is None else _place(pixels, depths, CLOSE_UP, template, anchors)
-        if pixels is None or turn is None:
-            return None
-    assert pixels is not None
-    # Only x and y are guides. Depth under a landmark can be that of a tooth, or of nothing.
-    positions = CLOSE_UP.unproject(np.pad(pixels[anchors.points], [(0, 0), (0, 1)]))
+        return None if pixels is None or turn is None else (pixels, turn.after(to_camera))
+
+    first = look(to_working)
+    second = first and look(first[1])
+    return Start(first[1], _guides(second[0], template, anchors)) if first and second else None
+
+
+def _guides(pixels: Floats, template: Template, anchors: Anchors) -> Guides:
+    """Return guides for x and y alone. The depth under a landmark can be that of a tooth, or of nothing."""
+    seen = CLOSE_UP.unproject(np.column_stack([pixels, np.zeros(len(pixels))]))
+    rows, positions = template.matrix[anchors.vertices], seen[anchors.points]
     positions[:, :2] -= anchors.offsets
-    spreads = np.pad(anchors.spreads, [(0, 0), (0, 1)], constant_values=np.inf)
-    return Start(to_working, Guides(template.matrix[anchors.vertices], positions, spreads))
+    spreads = np.column_stack([anchors.spreads, np.full(len(positions), np.inf)])
+    # Shape alone cannot tell thin lips from parted ones, or a lid from an eyeball. The detector can.
+    upper, lower = np.searchsorted(anchors.points, _OPENINGS).T
+    gaps = np.abs(np.diff(seen[_OPENINGS, 1]))
+    doubts = np.where([False, True, False], _SHUT_SPREAD * (1 + (gaps / _SHUT) ** 2), np.inf)
+    return Guides(
+        sparse.vstack([rows, rows[upper] - rows[lower]], format="csr"),
+        np.concatenate([positions, positions[upper] - positions[lower]]),
+        np.concatenate([spreads, doubts]),
+    )

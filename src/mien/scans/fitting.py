@@ -6,9 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from mien.arrays import Floats
-from mien.mesh.elastic import edge_differences, solve_pulls
+from mien.errors import UsageError
+from mien.mesh.elastic import edge_differences, solve_pulls, unfold
 from mien.mesh.nearest import SurfaceTree
 from mien.mesh.normals import vertex_normals
+from mien.mesh.similarity import fit_similarity
 from mien.mesh.surface import Mesh, weld
 from mien.scans.counterparts import PolarMap, nearest_counterparts
 from mien.scans.prior import fit_prior
@@ -18,7 +20,6 @@ from mien.scans.template import Template
 _NOSE_TIP = 30  # in iBUG order
 _DETAIL = 1.2  # mm; finer detail of a scan is averaged away
 _SLIDING = 0.002  # what a point-to-plane distance still counts sideways
-_GUIDE_TOLERANCE = 3.0  # spreads at which a guide counts half
 
 
 @dataclass(frozen=True)
@@ -31,26 +32,35 @@ class Preset:
     polar: float  # the geodesic-polar term's weight at first; it fades with the stiffness
     guides: float  # the landmarks' weight
     to_plane: bool  # distances are to the scan's tangent plane, so the surface can slide
-    rejects: bool  # counterparts on a border, facing another way or far off do not count
+    rejects: (
+        bool  # counterparts on a border, facing another way or far off do not count, and folds are undone
+    )
     prior: bool  # the elastic term holds on to the fitted face model, not to the average face
 
 
 PRESETS = {
-    "default": Preset("default", (100, 30, 10, 5, 3), 0.9, 0, 1, to_plane=True, rejects=True, prior=True),
+    "default": Preset("default", (10, 3, 3), 0.9, 0, 1, to_plane=True, rejects=True, prior=True),
     "paper": Preset(
-        "paper", (*np.geomspace(1000, 10, 20),), 0.7, 1, 0, to_plane=False, rejects=False, prior=False
+        "paper", (*np.geomspace(1000, 10, 10),), 0.7, 0.1, 0, to_plane=False, rejects=False, prior=False
     ),
 }
 
 
-def fit(template: Template, face: Mesh, guides: Guides, preset: Preset) -> tuple[Floats, Floats]:
-    """Return the control points that the elastic term held on to, and those of the fit."""
+def preset_named(name: str) -> Preset:
+    """Return one of the `PRESETS`."""
+    if name not in PRESETS:
+        raise UsageError(f"there is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+def fit(template: Template, face: Mesh, guides: Guides, preset: Preset) -> Floats:
+    """Return the control points of the fit."""
     face = weld(face, _DETAIL)
     scan = SurfaceTree(face.vertices, face.triangles)
     rest = control = fit_prior(template, scan, guides) if preset.prior else template.control_points
     # The vertices of the level before the last are samples enough: about a quarter of them all.
     count = int(template.triangles[::4, 0].max()) + 1
-    areas = template.areas[:count] * template.areas.sum() / template.areas[:count].sum()
+    areas = template.areas_of_first(count)
     edges = edge_differences(template.base_triangles, len(control))
     rows = sparse.vstack([template.matrix[:count], guides.rows, edges], format="csr")
     tip = template.landmark_matrix[[_NOSE_TIP]]
@@ -65,7 +75,7 @@ def fit(template: Template, face: Mesh, guides: Guides, preset: Preset) -> tuple
             weights = paired[:count] * preset.polar * stiffness / preset.stiffness[0]
             surface, offsets = _both(surface, offsets, weights, ways[:count])
         misfits = guides.positions - guides.rows @ control
-        trust = preset.guides / (1 + ((misfits / guides.spreads) ** 2).sum(axis=1) / _GUIDE_TOLERANCE**2)
+        trust = preset.guides * guides.trust(misfits)
         pulls = [
             surface * areas[:, None, None],
             np.eye(3) * (trust[:, None] / guides.spreads**2)[:, None],
@@ -73,7 +83,10 @@ def fit(template: Template, face: Mesh, guides: Guides, preset: Preset) -> tuple
         ]
         ways = np.concatenate([offsets, misfits, edges @ (rest - control)])
         control = control + preset.step * solve_pulls(rows, np.concatenate(pulls), ways)
-    return rest, control
+    if preset.rejects:
+        average = fit_similarity(template.control_points, control)(template.control_points)
+        return unfold(average, control, edges, template.matrix, template.triangles)
+    return control
 
 
 def _nearest_term(
@@ -81,7 +94,7 @@ def _nearest_term(
 ) -> tuple[Floats, Floats]:
     """Return the 3 × 3 weight and the offset with which the scan pulls on each point."""
     found = nearest_counterparts(scan, points, normals)
-    weights = np.ones(len(points))
+    weights: Floats = np.ones(len(points))
     if preset.rejects:
         tolerance = 1.5 * stiffness**0.25  # mm; it narrows as the surface softens and comes near
         weights = found.trust(tolerance) + 1e-6

@@ -1,10 +1,13 @@
 """How well a fit lies on its scan, and whether to believe it. Lengths are mm in the working frame."""
 
+from functools import cache
+
 import numpy as np
 
-from mien.arrays import Floats, Integers
+from mien.arrays import Flags, Floats
 from mien.mesh.nearest import SurfaceTree
-from mien.mesh.surface import triangle_normals
+from mien.mesh.similarity import fit_similarity
+from mien.mesh.surface import Mesh, flipped
 from mien.scans.counterparts import nearest_counterparts
 from mien.scans.template import Template
 
@@ -12,7 +15,8 @@ _REACH = 5.0  # a surface further off is something else, such as hair
 _LEAST_COVERAGE = 0.5
 _LEAST_FEATURE_COVERAGE = 0.6  # of the nose, and of the mouth
 _MOST_DISTANCE = 1.5
-_MOST_STRAIN = 1.6  # mean distance of the features from the face model's best face, across the surface
+_MOST_ODDNESS = 1.55  # real scans give about 0.8, extreme grimaces 1.2, and misplaced fits 1.7 or more
+_PRIOR_WEIGHT = 0.01  # mm² of mean squared misfit that one standard deviation of a mode must save
 _MOST_FLIPPED = 0.01  # of the triangles
 
 
@@ -22,14 +26,15 @@ def surface_distances(scan: SurfaceTree, vertices: Floats) -> Floats:
     return np.where(found.inside & (found.distances < _REACH), found.distances, np.nan)
 
 
-def count_flipped(before: Floats, after: Floats, triangles: Integers) -> int:
-    """Return how many triangles face away from where they faced `before`."""
-    agreement = (triangle_normals(before, triangles) * triangle_normals(after, triangles)).sum(axis=1)
-    return int(np.count_nonzero(agreement < 0))
+def folds_of(template: Mesh, vertices: Floats) -> Flags:
+    """Return which triangles of a fit face away from where those of the `template` do, once it is aligned."""
+    return flipped(
+        fit_similarity(template.vertices, vertices)(template.vertices), vertices, template.triangles
+    )
 
 
-def fault(template: Template, distances: Floats, flipped: int, strain: Floats | None) -> str | None:
-    """Return why a fit must not be used, or None. `strain` is each control point's, if there was a prior."""
+def fault(template: Template, control_points: Floats, distances: Floats, folds: Flags) -> str | None:
+    """Return why a fit must not be used, or None."""
     covered, regions = np.isfinite(distances), template.layout.regions
     if covered.mean() < _LEAST_COVERAGE:
         return f"the scan holds only {covered.mean():.0%} of the face"
@@ -37,10 +42,32 @@ def fault(template: Template, distances: Floats, flipped: int, strain: Floats | 
         if (share := covered[list(regions[name])].mean()) < _LEAST_FEATURE_COVERAGE:
             return f"only {share:.0%} of the {name} could be fitted"
     if (distance := np.nanmean(distances)) > _MOST_DISTANCE:
-        return f"the fit stayed about {distance:.1f} mm from the surface"
-    features = sorted(set().union(*regions.values()))
-    if strain is not None and (mean := strain[features].mean()) > _MOST_STRAIN:
-        return f"the surface is about {mean:.1f} mm from any likely face"
-    if flipped > _MOST_FLIPPED * len(template.triangles):
-        return f"the fit folded over in {flipped} triangles"
+        return f"it stayed about {distance:.1f} mm from the surface"
+    if (oddness := _oddness(template, control_points, distances)) > _MOST_ODDNESS:
+        return f"the scan's features are about {oddness:.1f} mm from any likely face's"
+    if folds.mean() > _MOST_FLIPPED:
+        return f"it folded over in {folds.sum()} triangles"
     return None
+
+
+def _oddness(template: Template, control_points: Floats, distances: Floats) -> float:
+    """Return the mean distance of the scan's features from the fit, plus the fit's from a likely face.
+
+    The surface can be bent onto almost anything, so a small distance to the scan does not prove a fit right.
+    """
+    points, modes, solver = _likely_features(template)
+    rows = template.matrix[points]
+    features, average = rows @ control_points, rows @ template.control_points
+    change = (fit_similarity(features, average)(features) - average).ravel()
+    unexplained = np.linalg.norm((change - solver @ change @ modes).reshape(-1, 3), axis=1)
+    return float(np.nanmean(distances[points]) + unexplained.mean())
+
+
+@cache
+def _likely_features(template: Template) -> tuple[list[int], Floats, Floats]:
+    points = sorted(set().union(*template.layout.regions.values()))
+    rows = template.matrix[points]
+    actions = template.actions.reshape(-1, *template.control_points.shape)
+    modes = np.array([(rows @ mode).ravel() for mode in (*template.identities, *actions)])
+    ridge = _PRIOR_WEIGHT * rows.shape[0] * np.eye(len(modes))
+    return points, modes, np.linalg.solve(modes @ modes.T + ridge, modes)

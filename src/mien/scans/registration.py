@@ -9,25 +9,24 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mien.arrays import Floats
 from mien.errors import InputError, UsageError
 from mien.io.meshes import read_mesh
 from mien.mesh.clouds import triangulate
 from mien.mesh.nearest import SurfaceTree
 from mien.mesh.surface import Mesh
-from mien.scans.fitting import PRESETS, Preset, fit
-from mien.scans.quality import count_flipped, fault, surface_distances
+from mien.scans.fitting import PRESETS, Preset, fit, preset_named
+from mien.scans.quality import fault, folds_of, surface_distances
 from mien.scans.result import SUFFIX, Registration
 from mien.scans.start import Start, face_part, start_from
 from mien.scans.template import Template, load_template
 from mien.scans.tessellation import Tessellation
 
-__all__ = ["Registration", "open_scan", "register", "register_mesh"]
+__all__ = ["Registration", "register"]
 
 Pathlike = str | PathLike[str]
 
 _FEWEST_TRIANGLES = 100
-_ATTEMPTS = 3  # sightings of a face that get a fit before the scan is given up
+_ATTEMPTS = 4  # sightings of a face that get a fit before the scan is given up
 _FARTHEST = 1e30  # a coordinate beyond this marks a missing point, as NaN does
 
 
@@ -45,11 +44,10 @@ def register(
     `template` is a mesh of a face, whose tessellation the result then has. `preset` is "default" or "paper".
     Raises `InputError` if there is no face, or if the fit went wrong.
     """
-    if preset not in PRESETS:
-        raise UsageError(f"there is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+    settings = preset_named(preset)
     tessellation = None if template is None else load_tessellation(template, preset)
-    start = None if landmarks is None else _given_start(landmarks, load_template(PRESETS[preset].template))
-    return register_mesh(read_mesh(scan), fspath(scan), PRESETS[preset], start, tessellation)
+    start = given_start(landmarks, load_template(settings.template))
+    return register_mesh(read_mesh(scan), fspath(scan), settings, start, tessellation)
 
 
 def open_scan(scan: Pathlike | Registration) -> Registration:
@@ -72,7 +70,7 @@ def register_mesh(
     tessellation: Tessellation | None = None,
 ) -> Registration:
     """Register a mesh or a point cloud that is already in memory. `source` names it in errors."""
-    scan, template = _surface(scan, source), load_template(preset.template)
+    scan, template = surface_of(scan, source), load_template(preset.template)
     if start is not None:
         return _attempt(scan, source, template, preset, start, tessellation)
     from mien.scans.finding import find_starts  # given landmarks need no detector
@@ -104,7 +102,10 @@ def _tessellation(path: str, preset: str, _state: tuple[int, ...]) -> Tessellati
     return Tessellation.of(mesh, fitted.control_points, load_template(PRESETS[preset].template))
 
 
-def _given_start(landmarks: ArrayLike | Pathlike, template: Template) -> Start:
+def given_start(landmarks: ArrayLike | Pathlike | None, template: Template) -> Start | None:
+    """Return the start that a user's `landmarks` give, if there are any."""
+    if landmarks is None:
+        return None
     if not isinstance(landmarks, str | PathLike):
         return start_from(np.asarray(landmarks, float), template)
     from mien.scans.given import read_points
@@ -115,9 +116,9 @@ def _given_start(landmarks: ArrayLike | Pathlike, template: Template) -> Start:
         raise InputError(landmarks, str(error)) from error
 
 
-def _surface(scan: Mesh, source: str) -> Mesh:
+def surface_of(scan: Mesh, source: str) -> Mesh:
     """Return `scan` with triangles, and without vertices that are missing or unused."""
-    keep = (np.abs(scan.vertices) < _FARTHEST).all(axis=1)
+    keep = np.abs(scan.vertices).max(axis=1) < _FARTHEST
     if scan.triangles.size:
         scan = scan.select(keep & (np.bincount(scan.triangles.ravel(), minlength=len(keep)) > 0))
     elif keep.sum() > _FEWEST_TRIANGLES:
@@ -138,35 +139,24 @@ def _attempt(
     face = face_part(scan, start.to_working)
     if len(face.triangles) < _FEWEST_TRIANGLES:
         raise InputError(source, "has next to no surface where its landmarks are.")
-    rest, control = fit(template, face, start.guides, preset)
-    tree, triangles, vertices = (
-        SurfaceTree(face.vertices, face.triangles),
-        template.triangles,
-        template.matrix @ control,
-    )
-    distances, flipped = (
-        surface_distances(tree, vertices),
-        count_flipped(template.matrix @ rest, vertices, triangles),
-    )
-    if reason := fault(
-        template, distances, flipped, _strain(template, rest, control) if preset.prior else None
-    ):
+    control, tree = fit(template, face, start.guides, preset), SurfaceTree(face.vertices, face.triangles)
+    mesh, vertices = Mesh(template.vertices, template.triangles), template.matrix @ control
+    distances, folds = surface_distances(tree, vertices), folds_of(mesh, vertices)
+    if reason := fault(template, control, distances, folds):
         raise InputError(source, f"the fit failed: {reason}.")
-    name, mirror = template.hash, template.mirror
     if tessellation is not None:
-        name, mirror, triangles = tessellation.hash, tessellation.mirror, tessellation.mesh.triangles
-        vertices = tessellation.settle(tessellation.carry(vertices), tree)
-        distances, flipped = (
-            surface_distances(tree, vertices),
-            count_flipped(tessellation.mesh.vertices, vertices, triangles),
-        )
+        mesh, vertices = tessellation.mesh, tessellation.settle(tessellation.carry(vertices), tree)
+        distances, folds = surface_distances(tree, vertices), folds_of(mesh, vertices)
     back = start.to_working.inverse()
     return Registration(
-        *(source, name, template.hash, back(vertices), triangles, back(control)),
-        *(back(template.landmark_matrix @ control), mirror, distances * back.scale, flipped),
+        source=source,
+        template=(tessellation or template).hash,
+        base_mesh=template.hash,
+        vertices=back(vertices),
+        triangles=mesh.triangles.copy(),
+        control_points=back(control),
+        landmarks=back(template.landmark_matrix @ control),
+        mirror=(tessellation or template).mirror.copy(),
+        distances=distances * back.scale,
+        flipped=int(folds.sum()),
     )
-
-
-def _strain(template: Template, rest: Floats, control: Floats) -> Floats:
-    """Return how far the surface at each control point had to leave the face model's, in mm."""
-    return np.asarray(np.linalg.norm(template.matrix[: len(control)] @ (control - rest), axis=1))

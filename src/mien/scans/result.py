@@ -1,13 +1,15 @@
 """A registered scan, and its file."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mien.arrays import Floats, Integers
-from mien.errors import InputError
+from mien.errors import InputError, UsageError
 from mien.io.archive import read_archive, write_archive
 from mien.io.meshes import write_mesh
 from mien.mesh.surface import Mesh
@@ -18,9 +20,9 @@ _TEXTS = ("source", "template", "base_mesh")
 _POINTS = ("vertices", "control_points", "landmarks")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Registration:
-    """The template, fitted to one scan. All points and distances are in the scan's own coordinates and units."""
+    """The template, fitted to one scan. Points and distances are in the scan's coordinates and units."""
 
     source: str
     template: str  # the hash of the tessellation; two results correspond only if theirs are the same
@@ -56,15 +58,16 @@ class Registration:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Registration":
         """Read what `save` wrote as a `.mien` file."""
-        header, arrays = read_archive(path)
+        return cls._of(path, *read_archive(path))
+
+    @classmethod
+    def _of(cls, path: str | PathLike[str], header: dict[str, Any], arrays: dict[str, Any]) -> "Registration":
         if header.get("kind") != _KIND:
             raise InputError(path, "is a mien file, but not a registered scan.")
         try:
-            loaded = cls(
-                **{name: str(header[name]) for name in _TEXTS},
-                **{name: arrays[name] for name in (*_POINTS, "triangles", "mirror", "distances")},
-                flipped=int(header["flipped"]),
-            )
+            fields: dict[str, Any] = {name: str(header[name]) for name in _TEXTS}
+            fields |= {name: arrays[name] for name in (*_POINTS, "triangles", "mirror", "distances")}
+            loaded = cls(**fields, flipped=int(header["flipped"]))
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(path, f"is a damaged registration ({error}).") from error
         if not loaded._is_whole():
@@ -79,3 +82,19 @@ class Registration:
             and self.triangles.dtype.kind == "i"
             and 0 <= self.triangles.min() <= self.triangles.max() < len(self.vertices)
         )
+
+
+def registrations_in(folder: Path) -> Iterator[tuple[Path, Registration]]:
+    """Yield the saved registrations in `folder`. Models share their suffix, and are passed over."""
+    for file in sorted(folder.glob(f"[!.]*{SUFFIX}")):
+        header, arrays = read_archive(file)
+        if header.get("kind") == _KIND:
+            yield file, Registration._of(file, header, arrays)
+
+
+def check_one_template(templates: Mapping[str, str]) -> None:
+    """Refuse results that do not correspond. `templates` has the hash of each, by name."""
+    (first, usual), *others = templates.items()
+    for name, template in others:
+        if template != usual:
+            raise UsageError(f"templates cannot be mixed: {first} has {usual}, and {name} has {template}.")

@@ -16,16 +16,21 @@ from mien.scans.template import Template
 FIVE_LANDMARKS = (39, 42, 30, 48, 54)
 _GIVEN_SPREAD = 1.0  # mm by which a user's landmark may be off
 _JAW_SPREAD = 5.0  # mm; nothing marks a place along the jaw
+_TOLERANCE = 3.0  # spreads at which a guide counts half
 _FACE_BOX = np.array([(-115, -135, -10), (115, 130, 165)])  # mm; it holds any face with its mouth wide open
 
 
 @dataclass(frozen=True)
 class Guides:
-    """Points of the template, and where they were seen."""
+    """Points of the template, or differences between two of them, and where they were seen."""
 
     rows: sparse.csr_array  # (k, n), over the control points
     positions: Floats  # (k, 3), in the working frame
     spreads: Floats  # (k, 3): standard deviations in mm; infinite along an axis that was not seen
+
+    def trust(self, misfits: Floats) -> Floats:
+        """Return a weight for each guide, which falls as the fit's `misfits` show it to be wrong."""
+        return np.asarray(1 / (1 + ((misfits / self.spreads) ** 2).sum(axis=1) / _TOLERANCE**2))
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class Template:
     landmarks: Places  # the 68 of iBUG, among the vertices
     identities: Floats  # (i, n, 3), for N(0, 1) weights
     actions: Floats  # (a, 2, n, 3): the left and right side of each action, for weights from 0 to 1
+    warps: Floats  # (w, n): smooth fields, which may move the face along any axis with N(0, 1) weights
     shaded: Anchors  # for a scan drawn as bare shape
     painted: Anchors  # for a scan drawn in its own colours
 
@@ -74,10 +75,13 @@ class Template:
         return np.asarray(self.matrix @ self.control_points)
 
     @cached_property
-    def areas(self) -> Floats:
-        """Each vertex's share of the average face, in mm²."""
+    def _areas(self) -> Floats:
         doubled = np.linalg.norm(triangle_normals(self.vertices, self.triangles), axis=1)
-        return np.bincount(self.triangles.ravel(), np.repeat(doubled / 6, 3))
+        return np.asarray(np.bincount(self.triangles.ravel(), np.repeat(doubled / 6, 3)), float)
+
+    def areas_of_first(self, count: int) -> Floats:
+        """Return the mm² that each of the first `count` vertices stands for, as a sample of the face."""
+        return np.asarray(self._areas[:count] * self._areas.sum() / self._areas[:count].sum())
 
     @cached_property
     def landmark_matrix(self) -> sparse.csr_array:
@@ -108,7 +112,9 @@ class Template:
 def load_template(name: str = "default") -> Template:
     """Return the shipped template `name`: "default", or "paper" for the paper's 169 points."""
     header, stored = read_archive(SHIPPED / f"template-{name}.mien")
-    arrays = {key: a.astype(np.float64) if a.dtype.kind == "f" else a for key, a in stored.items()}
+    arrays: dict[str, Any] = {
+        key: a.astype(np.float64) if a.dtype.kind == "f" else a for key, a in stored.items()
+    }
 
     def part(prefix: str) -> dict[str, Any]:
         return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}

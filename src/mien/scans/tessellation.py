@@ -1,6 +1,7 @@
 """A lab's own template mesh, carried along by mien's fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +9,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from mien.arrays import Floats, Integers
-from mien.mesh.elastic import edge_differences
+from mien.mesh.elastic import edge_differences, unfold
 from mien.mesh.nearest import SurfaceTree
 from mien.mesh.normals import vertex_normals
 from mien.mesh.similarity import fit_similarity
@@ -19,7 +20,8 @@ from mien.scans.template import Template, fingerprint
 
 _CARRIERS = 24  # vertices of mien's template that move each of the lab's
 _SOFTENING = 0.7  # mm, within which carriers count alike
-_STIFFNESS = 1.0
+_STIFFNESS = 2.0
+_MIRROR_ROUNDS = 30
 _TOLERANCES = (6.0, 2.0)  # mm from the scan, in each round of settling
 
 
@@ -29,7 +31,6 @@ class Tessellation:
 
     hash: str
     mesh: Mesh
-    mirror: Integers  # the opposite vertex, or -1 if there is none
     _fitted: Floats  # mien's vertices on this mesh
     _carriers: sparse.csr_array
 
@@ -43,7 +44,7 @@ class Tessellation:
         carriers = incidence(nearest, len(fitted))
         carriers.data = (weights / weights.sum(axis=1, keepdims=True)).ravel()
         name = fingerprint(mesh.vertices, mesh.triangles, template.base_triangles)
-        return cls(name, Mesh(vertices, mesh.triangles.astype(np.int32)), _mirror(vertices), fitted, carriers)
+        return cls(name, Mesh(vertices, mesh.triangles.astype(np.int32)), fitted, carriers)
 
     def carry(self, fitted: Floats) -> Floats:
         """Return the lab's vertices for mien's `fitted` ones."""
@@ -60,13 +61,15 @@ class Tessellation:
             system = sparse.diags_array(weights) + _STIFFNESS * edges.T @ edges
             pulls = found.trust(tolerance)[:, None] * normals * (normals * found.offsets).sum(axis=1)[:, None]
             vertices = vertices + splu(system.tocsc(), "MMD_AT_PLUS_A").solve(pulls)
-        return vertices
+        rest = fit_similarity(self.mesh.vertices, vertices)(self.mesh.vertices)
+        return unfold(rest, vertices, edges, sparse.eye_array(len(rest), format="csr"), self.mesh.triangles)
 
-
-def _mirror(vertices: Floats) -> Integers:
-    """Return the vertices that are each other's nearest across the plane of symmetry."""
-    tree, reflected = KDTree(vertices), vertices * (-1, 1, 1)
-    for _ in range(30):
-        opposite = tree.query(reflected)[1]
-        reflected = fit_similarity(reflected, vertices[opposite])(reflected)
-    return np.where(opposite[opposite] == np.arange(len(vertices)), opposite, -1)
+    @cached_property
+    def mirror(self) -> Integers:
+        """The opposite of each vertex: its mutual nearest across the plane of symmetry, or else -1."""
+        vertices = self.mesh.vertices
+        tree, reflected = KDTree(vertices), vertices * (-1, 1, 1)
+        for _ in range(_MIRROR_ROUNDS):
+            opposite = tree.query(reflected)[1]
+            reflected = fit_similarity(reflected, vertices[opposite])(reflected)
+        return np.where(opposite[opposite] == np.arange(len(vertices)), opposite, -1)

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import struct
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,12 @@ def parse(path: Path, content: bytes, paint: bool) -> Mesh:
         content = re.sub(rb"\nusemtl[^\n]*|(?<=\d)/\S*", b"", content)  # either would renumber the vertices
     try:
         check_size(path, *_stated_size(kind, content))
-        scene = trimesh.load_scene(
-            *(io.BytesIO(content), kind, _Companions(path)),
-            **{"process": False, "skip_materials": not paint, "maintain_order": not paint},
-            fix_texture=paint,
-        )
+        options: dict[str, Any] = {
+            "skip_materials": not paint,
+            "maintain_order": not paint,
+            "fix_texture": paint,
+        }
+        scene = trimesh.load_scene(io.BytesIO(content), kind, _Companions(path), process=False, **options)
         return _flatten(path, scene, paint)
     except (InputError, MemoryError):
         raise
@@ -79,19 +81,21 @@ def _stated_size(kind: str, content: bytes) -> tuple[int, int]:
 
 def _flatten(path: Path, scene: trimesh.Scene, paint: bool) -> Mesh:
     placed = [
-        (matrix, scene.geometry[name]) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry)
+        (scene.geometry[name], matrix) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry)
     ]
-    surfaces = [each for each in placed if len(getattr(each[1], "faces", ()))]
-    placed = surfaces or [
-        each for each in placed if isinstance(each[1], trimesh.PointCloud | trimesh.Trimesh)
+    placed = [each for each in placed if isinstance(each[0], trimesh.PointCloud | trimesh.Trimesh)]
+    faces = [len(getattr(geometry, "faces", ())) for geometry, _ in placed]
+    placed = list(compress(placed, faces)) or placed
+    check_size(
+        path, sum(len(geometry.vertices) for geometry, _ in placed), sum(faces)
+    )  # one may come many times
+    parts = [
+        _part(path, part, matrix, paint=paint and len(placed) <= _MOST_TEXTURES) for part, matrix in placed
     ]
-    # One geometry may be placed many times.
-    check_size(path, sum(len(part.vertices) for _, part in placed), sum(len(p.faces) for _, p in surfaces))
-    parts = [_part(path, matrix, part, paint and len(placed) <= _MOST_TEXTURES) for matrix, part in placed]
     return _join(parts) if parts else Mesh(np.zeros((0, 3)), np.zeros((0, 3), np.int32))
 
 
-def _part(path: Path, matrix: Any, geometry: Any, paint: bool) -> Mesh:
+def _part(path: Path, geometry: Any, matrix: Any, *, paint: bool) -> Mesh:
     vertices = np.asarray(geometry.vertices, np.float64)
     if vertices.shape[1:] != (3,):
         raise InputError(path, "is damaged: its vertices do not have three coordinates each.")

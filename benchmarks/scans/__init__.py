@@ -1,0 +1,1 @@
+"""Registration and recognition of 3-D scans."""

@@ -1,0 +1,66 @@
+"""Ranks registered faces by their likeness to a probe, whatever the expression."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mien.arrays import Floats
+from mien.errors import InputError, MienError, UsageError
+from mien.io.results import check_suffix
+from mien.io.rows import Row, write_rows
+from mien.models.scan_faces import face_model
+from mien.models.scan_files import scans_in
+from mien.scans.registration import open_scan
+from mien.scans.result import SUFFIX, Registration, check_one_template, registrations_in
+
+File = str | PathLike[str]
+
+_COLUMNS = ("probe", "rank", "match", "distance", "error")
+
+
+def match(
+    probes: File | Sequence[File], gallery: File, *, top: int | None = None, output: File | None = None
+) -> Any:
+    """Return a DataFrame of the `top` faces in `gallery`, or of all of them, for each probe in turn.
+
+    `gallery` is a folder that `mien register` wrote. Probes are scans, registrations or folders of scans.
+    The columns are probe, rank, match, distance and error. A probe that fails has one row, with its error.
+    """
+    if top is not None and top < 1:
+        raise UsageError(f"top must be at least 1, not {top}.")
+    if output is not None:
+        check_suffix(output)
+    paths = scans_in([Path(probes)] if isinstance(probes, str | PathLike) else list(map(Path, probes)))
+    if not paths:
+        raise MienError("found no scan to match.")
+    templates, known = {}, {}
+    for file, fit in registrations_in(Path(gallery)):
+        templates[str(file)], known[file.stem] = fit.template, _signature(open_scan(fit))
+    if not known:
+        raise InputError(gallery, "holds no registered scans. Make a gallery with `mien register`.")
+    check_one_template(templates)
+    names, signatures = list(known), np.array(list(known.values()))
+    rows: list[Row] = []
+    for path in paths:
+        try:
+            probe = open_scan(path)
+        except InputError as error:
+            rows.append((str(path), -1, "", np.nan, error.cause))
+            continue
+        if path.suffix.lower() == SUFFIX:
+            check_one_template(templates | {str(path): probe.template})
+        distances = np.linalg.norm(signatures - _signature(probe), axis=1)
+        ranked = enumerate(np.argsort(distances, kind="stable")[:top], start=1)
+        rows += [(str(path), rank, names[i], float(distances[i]), "") for rank, i in ranked]
+    if output is not None:
+        write_rows(output, _COLUMNS, rows)
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"rank": "Int64"}).replace({"": None, -1: None})
+
+
+def _signature(fit: Registration) -> Floats:
+    model = face_model()
+    return np.asarray(model.signatures(model.encode(fit.control_points[None]))[0])

@@ -1,0 +1,73 @@
+"""Fits the network that reads expression, action units and strengths off a registered face."""
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from mien.faces.facs import EXPRESSIONS
+from mien.models.scan_faces import reader_inputs
+from training.cache import Arrays
+
+_WIDTH, _STEPS, _BATCH = 192, 6000, 256
+_RATE, _DECAY = 3e-3, 0.05
+_NOISE = 0.15  # of each whitened input; it keeps the network off details that real scans will not share
+_FLOOR = 1.5  # mm; directions that vary less are not magnified further
+
+
+def fit_reader(examples: Arrays) -> Arrays:
+    """Return the weights, given the `codes`, `classes` and `levels` of each person's acts."""
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    rng, (codes, classes, levels) = (
+        np.random.default_rng(5),
+        (examples[k] for k in ("codes", "classes", "levels")),
+    )
+    size = codes.shape[-1]
+    whitening = np.zeros((2 * size + 1,) * 2, np.float32)
+    whitening[:size, :size] = _whitening(codes.reshape(-1, size))
+    whitening[size:-1, size:-1], whitening[-1, -1] = (
+        _whitening((codes[:, 1:] - codes[:, :1]).reshape(-1, size)),
+        1,
+    )
+
+    inputs, outputs = len(whitening), len(EXPRESSIONS) + levels.shape[-1]
+    layers, shortcut = (
+        [nn.Linear(inputs, _WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, outputs)],
+        nn.Linear(inputs, outputs),
+    )
+    deep = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
+    optimiser = torch.optim.AdamW([*deep.parameters(), *shortcut.parameters()], _RATE, weight_decay=_DECAY)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=_STEPS)
+    for _ in range(_STEPS):
+        rows = rng.integers(len(codes), size=_BATCH), rng.integers(codes.shape[1], size=_BATCH)
+        alone, paired = np.split(codes[rows], 2)
+        given = np.vstack(
+            [reader_inputs(alone, None), reader_inputs(paired, codes[rows[0][len(alone) :], 0])]
+        )
+        x = torch.from_numpy(given @ whitening)
+        x = x + _NOISE * torch.randn_like(x) * (x != 0)
+        logits, rest = (deep(x) + shortcut(x)).tensor_split([len(EXPRESSIONS)], dim=1)
+        loss = 0.02 * functional.cross_entropy(logits, torch.from_numpy(classes[rows]))
+        loss = loss + functional.binary_cross_entropy_with_logits(
+            rest, torch.from_numpy(levels[rows]).clip(0, 1)
+        )
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+
+    def stored(layer: nn.Linear) -> np.ndarray:
+        weights = layer.weight.detach().numpy().T
+        return np.vstack(
+            [whitening @ weights if layer in (layers[0], shortcut) else weights, layer.bias.detach()]
+        )
+
+    return {f"reader.{i}": stored(layer) for i, layer in enumerate(layers)} | {
+        "reader.shortcut": stored(shortcut)
+    }
+
+
+def _whitening(rows: np.ndarray) -> np.ndarray:
+    variances, axes = np.linalg.eigh(np.cov(rows.T))
+    return axes / np.sqrt(variances + _FLOOR**2)
