@@ -27,7 +27,9 @@ VARIANTS = {
     "  without point-to-plane distances": replace(DEFAULT, to_plane=False),
     "  without rejection": replace(DEFAULT, rejects=False),
     "  without the elastic fit": replace(DEFAULT, stiffness=()),
-    "  with the geodesic-polar term": replace(DEFAULT, polar=PAPER.polar),
+    "  with the geodesic-polar term": replace(
+        DEFAULT, polar=PAPER.polar * DEFAULT.stiffness[0] / PAPER.stiffness[0]
+    ),
 }
 
 

@@ -1,7 +1,7 @@
 """The paper's protocol, on synthetic scans: `python -m benchmarks.scans.protocol`.
 
 100 people show 6 expressions at 3 intensities, and a neutral face. Each is scanned and registered, which
-takes seven minutes the first time and is then cached. Expression is tested in 10 folds by person.
+takes about seven minutes the first time and is then cached. Expression is tested in 10 folds by person.
 """
 
 from functools import partial

@@ -31,6 +31,7 @@ from mien.mesh.surface import Mesh
 from mien.scans.start import FIVE_LANDMARKS
 
 _RUNS = 3
+_MANY = 1_000_000  # vertices
 
 
 def beside_meshmonk(folder: Path) -> None:
@@ -54,10 +55,12 @@ def beside_meshmonk(folder: Path) -> None:
 
 def a_million(folder: Path) -> None:
     scan = read_mesh(REAL_SCANS[1], paint=False)
-    scan = scan.select(np.linalg.norm(scan.vertices - james_landmarks()[30], axis=1) < 165)
     vertices, triangles = scan.vertices, scan.triangles
-    while len(vertices) < 1e6:
-        vertices, triangles = trimesh.remesh.subdivide(vertices, triangles)
+    while len(vertices) < _MANY:  # splitting a triangle adds at least one and a half vertices
+        nearest = np.argsort(np.linalg.norm(vertices[triangles[:, 0]] - james_landmarks()[30], axis=1))
+        vertices, triangles = trimesh.remesh.subdivide(
+            vertices, triangles, nearest[: (_MANY - len(vertices)) * 2 // 3 + 1]
+        )
     print(f"The whole command on {len(vertices):,} vertices; the targets are 10 s and 1,500 MB")
     for suffix in (".ply", ".obj"):
         path = folder / f"large{suffix}"

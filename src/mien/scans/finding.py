@@ -150,7 +150,7 @@ def _guides(pixels: Floats, template: Template, anchors: Anchors) -> Guides:
     rows, positions = template.matrix[anchors.vertices], seen[anchors.points]
     positions[:, :2] -= anchors.offsets
     spreads = np.column_stack([anchors.spreads, np.full(len(positions), np.inf)])
-    # Shape alone cannot tell thin lips from parted ones, or a lid from an eyeball. The detector can.
+    # Shape alone cannot tell thin lips from parted ones, or a lid from an eyeball. The detector often can.
     upper, lower = np.searchsorted(anchors.points, _OPENINGS).T
     gaps = np.abs(np.diff(seen[_OPENINGS, 1]))
     doubts = np.where([False, True, False], _SHUT_SPREAD * (1 + (gaps / _SHUT) ** 2), np.inf)

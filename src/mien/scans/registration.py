@@ -1,5 +1,6 @@
 """Registers a scan: finds the face, fits the template, and checks the fit."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from mien.errors import InputError, UsageError
 from mien.io.meshes import read_mesh
@@ -28,6 +30,8 @@ Pathlike = str | PathLike[str]
 _FEWEST_TRIANGLES = 100
 _ATTEMPTS = 4  # sightings of a face that get a fit before the scan is given up
 _FARTHEST = 1e30  # a coordinate beyond this marks a missing point, as NaN does
+# The solves are too small to share. On a busy machine, threads that wait for each other are far slower.
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 def register(
@@ -70,17 +74,14 @@ def register_mesh(
     tessellation: Tessellation | None = None,
 ) -> Registration:
     """Register a mesh or a point cloud that is already in memory. `source` names it in errors."""
-    scan, template = surface_of(scan, source), load_template(preset.template)
-    if start is not None:
-        return _attempt(scan, source, template, preset, start, tessellation)
-    from mien.scans.finding import find_starts  # given landmarks need no detector
-
-    failures = []
-    for found in islice(find_starts(scan, template), _ATTEMPTS):
-        try:
-            return _attempt(scan, source, template, preset, found, tessellation)
-        except InputError as error:
-            failures.append(error)
+    with _BLAS.limit(limits=1):
+        scan, template = surface_of(scan, source), load_template(preset.template)
+        failures = []
+        for each in _starts(scan, template) if start is None else [start]:
+            try:
+                return _attempt(scan, source, template, preset, each, tessellation)
+            except InputError as error:
+                failures.append(error)
     raise failures[0] if failures else InputError(source, "found no face in the scan, from any direction.")
 
 
@@ -126,6 +127,12 @@ def surface_of(scan: Mesh, source: str) -> Mesh:
     if len(scan.triangles) < _FEWEST_TRIANGLES or not np.ptp(scan.vertices, axis=0).all():
         raise InputError(source, "has too little surface to hold a face.")
     return scan
+
+
+def _starts(scan: Mesh, template: Template) -> Iterator[Start]:
+    from mien.scans.finding import find_starts  # given landmarks need no detector
+
+    return islice(find_starts(scan, template), _ATTEMPTS)
 
 
 def _attempt(
