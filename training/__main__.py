@@ -21,7 +21,7 @@ from training.renders import renders
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--batches", type=int, default=64, help="of 2,400 renders each")
+    parser.add_argument("--batches", type=int, default=56, help="of 2,400 renders each")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes that render")
     options = parser.parse_args()
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.linear_model import Ridge
 
 from mien.arrays import Floats, Integers
 from mien.faces import IBUG_68, MESH_478, Layout
@@ -22,8 +23,8 @@ from training.trackers import projected
 VERSION = 1
 _FRONTAL_COMPONENTS = 64
 _SAMPLE = 12_000  # faces that principal components are taken from
-# Besides the features' outlines, the model reads the irises and a few points of the chin, cheeks and forehead.
-# The rest of the mesh adds no accuracy.
+# Besides the features' outlines, the model reads the irises and a few points of the chin, cheeks and
+# forehead. The rest of the mesh adds no accuracy.
 _IRISES = range(468, 478)
 _SKIN = (152, 148, 176, 199, 175, 18, 200, 50, 205, 117, 9, 8, 10, 234, 172)
 _PROFILE = 85.0  # degrees of yaw in London's profile photos
@@ -64,9 +65,10 @@ def assemble(material: Material, renders: Arrays, recipe: Recipe, seed: int) -> 
     spread = np.concatenate([view[sample[i :: len(views)]] for i, view in enumerate(views)])
     space = Space.fit(layout, material.points, frontal_faces, spread, recipe.components, recipe.whitening)
 
-    frontal, frontal_signs, to_landmarks = _frontal_truth(material, sample)
+    frontal, frontal_signs = _frontal_truth(material, sample)
     sources = [Examples(space, renders, view, frontal, material.photos, recipe) for view in views]
     student = fit_student(sources, frontal_signs, recipe, rng)
+    to_landmarks = _drawing(material, renders["pose"], frontal, frontal_signs)
     decoder = student.decoder.weights().detach().numpy() @ to_landmarks[:-1]
     decoder[-1] += to_landmarks[-1]
 
@@ -86,8 +88,8 @@ def assemble(material: Material, renders: Arrays, recipe: Recipe, seed: int) -> 
     }
 
 
-def _frontal_truth(material: Material, sample: Integers) -> tuple[Floats, Floats, Floats]:
-    """Return the components of each render's true frontal shape, their mirror signs, and the map back to mm."""
+def _frontal_truth(material: Material, sample: Integers) -> tuple[Floats, Floats]:
+    """Return the components of each render's true frontal shape, and their signs in a mirror."""
 
     def flat(rows: Integers | slice) -> Floats:
         return material.truth[rows, :, :2] * np.float32([10, -10])
@@ -101,7 +103,21 @@ def _frontal_truth(material: Material, sample: Integers) -> tuple[Floats, Floats
     components = flat(slice(None)).reshape(len(material.truth), -1) @ weights - (centre @ weights).astype(
         np.float32
     )
-    return components, signs, np.vstack([(axes * scales).T, centre])
+    return components, signs
+
+
+def _drawing(material: Material, poses: Floats, components: Floats, signs: Floats) -> Floats:
+    """Return the affine map from true frontal components to the landmarks that a tracker reports head on."""
+    seen = material.views[0]
+    rows = np.flatnonzero((abs(poses[:, :2]) < 8).all(axis=1) & np.isfinite(seen[:, 0, 0]))
+    seen, true = seen[rows, :, :2] @ [1, 1j], material.truth[rows, :, :2] @ [10, -10j]
+    seen -= seen.mean(axis=1, keepdims=True)
+    seen *= ((seen.conj() * true).sum(axis=1) / (abs(seen) ** 2).sum(axis=1))[:, None]
+    seen += true.mean(axis=1, keepdims=True)
+    faces = np.stack([seen.real, seen.imag], axis=-1)
+    faces = np.concatenate([faces, mirrored(faces, material.layout.mirror)]).reshape(2 * len(rows), -1)
+    fit = Ridge().fit(np.concatenate([components[rows], components[rows] * signs]), faces)
+    return np.vstack([fit.coef_.T, fit.intercept_])
 
 
 def _pose_network(

@@ -67,7 +67,7 @@ def symmetric_average(faces: Floats, layout: Layout) -> Floats:
 
 
 def mirror_components(both: Floats, size: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the centre, principal axes, spreads and mirror signs of (2, n, d) vectors and their reflections."""
+    """Return the centre, principal axes, spreads and mirror signs of (2, n, d) vectors and reflections."""
     centre = both.mean(axis=(0, 1))
     halves = [(both[0] + both[1]) / 2 - centre, (both[0] - both[1]) / 2]
     variances, axes = zip(*(np.linalg.eigh(half.T @ half / len(half)) for half in halves), strict=True)

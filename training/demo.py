@@ -19,8 +19,8 @@ SIDE = 360  # pixels
 # What the face does, and when it starts, peaks, starts to fade and is gone, in seconds.
 SCRIPT = [
     (Act.of(AU43=1), (0.9, 1.0, 1.08, 1.2)),
-    (Act.of(AU12=0.85, AU06=0.5, AU10=0.3, AU16=0.4, jaw=0.05), (3.0, 3.4, 4.8, 5.2)),
-    (Act.of(AU01=0.9, AU02=0.9, AU05=0.8, jaw=0.45), (5.8, 6.1, 7.2, 7.6)),
+    (Act.of(AU12=0.75, AU06=0.5, teeth=0.6, jaw=0.05), (3.0, 3.4, 4.8, 5.2)),
+    (Act.of(AU01=0.9, AU02=0.9, AU05=0.6, jaw=0.45), (5.8, 6.1, 7.2, 7.6)),
     (Act.of(AU43=1), (7.9, 8.0, 8.08, 8.2)),
     (Act.of(AU04=0.9, AU07=0.5, AU23=0.7, AU24=0.6, AU17=0.3), (8.6, 9.0, 10.4, 10.8)),
 ]

@@ -22,7 +22,7 @@ from training.renders import ACTS_PER_SCENE, SCENES_PER_PERSON, UNLABELLED
 UNITS = (*ACTION_UNITS, *SIDED_UNITS)
 _SITTING = ACTS_PER_SCENE * SCENES_PER_PERSON
 _WIDEST = (66, 44)  # degrees of yaw and pitch, past which a render teaches only the pose
-_NO_PART_IN_A_SMILE = np.isin([u[:4] for u in UNITS], ["AU01", "AU02", "AU04", "AU05", "AU09", "AU15", "AU18", "AU22", "AU27", "AU28"])  # fmt: skip
+_NO_PART_IN_A_SMILE = np.isin([int(unit[2:4]) for unit in UNITS], (1, 2, 4, 5, 9, 15, 18, 22, 27, 28))
 
 
 @dataclass(frozen=True)
@@ -84,15 +84,15 @@ class Examples:
         self.own = np.concatenate([own, own[:, ::-1] * self.signs])
         self.shared = self.own.mean(axis=(0, 2))
         self.own -= self.shared[:, None]
+        self.spreads = self.own.std(axis=(0, 1, 2))
 
     def draw(self, rng: np.random.Generator, count: int) -> Batch:
         """Return `count` examples."""
         real = round(count * self.recipe.photo_share)
         batch = Batch.join([self._rendered(rng, count - real), self._photographed(rng, real)])
+        strange = _noise(rng, count, self.spreads * self.recipe.strangeness)
         for faces in (batch.faces, batch.neutrals):
-            faces += rng.standard_normal(faces.shape, np.float32) * rng.uniform(
-                0, self.recipe.noise, (count, 1)
-            )
+            faces += strange + _noise(rng, count, np.full_like(self.spreads, self.recipe.noise))
         return batch
 
     def _rendered(self, rng: np.random.Generator, count: int) -> Batch:
@@ -142,7 +142,7 @@ class Examples:
     def _real_part(
         self, rng: np.random.Generator, people: tuple[Integers, Floats], yaws: Floats
     ) -> tuple[Floats, Floats]:
-        """Return how all real faces, and then these people's, differ from the average render at these yaws."""
+        """Return how all real faces, then these people's, differ from the average render at these yaws."""
         who, weights = people
         side, copy = np.where(yaws < 0, 0, 2), rng.integers(COPIES, size=who.shape)
         turn = np.minimum(abs(yaws) / self.side_yaw, 1.2)[:, None]
@@ -169,6 +169,11 @@ class Examples:
         unknown = np.full((count, self.frontal.shape[1]), np.nan)
         faces, neutrals = shown(view, smiling.astype(int), copy[0]), shown(neutral_view, 0, copy[1])
         return Batch(faces, neutrals, classes, units, unknown[:, :2], unknown, np.where(smile, unknown, 0))
+
+
+def _noise(rng: np.random.Generator, count: int, most: Floats) -> Floats:
+    """Return rows of Gaussian noise whose spread is anything from nothing to `most`."""
+    return rng.standard_normal((count, len(most)), np.float32) * rng.random((count, 1), np.float32) * most
 
 
 def _classes(labels: Integers, intensity: Floats, faintest: float) -> Floats:

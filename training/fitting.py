@@ -45,13 +45,13 @@ class Student(nn.Module):
         readings = self.reader(torch.cat([given, alone])).unflatten(0, (2, -1))
         logits, strengths, looks = readings.split([len(EXPRESSIONS), len(UNITS), 2], dim=2)
 
-        weights = torch.tensor([self.recipe.neutral_weight] + [1.0] * (len(EXPRESSIONS) - 1))
+        weights = torch.tensor(self.recipe.class_weights)
         expression = -(logits.log_softmax(2) * classes.nan_to_num() * weights).sum(2).mean()
         action = _where_known(_cross_entropy, strengths, units / MAX_INTENSITY)
         shapes, rest = self.decoder(torch.cat([codes, resting])).float().chunk(2)
         shape = _where_known(_huber, shapes - rest, movement) + 0.5 * _where_known(_huber, shapes, frontal)
         look = _where_known(_huber, looks, gaze / _GAZE_UNIT)
-        return expression + self.recipe.unit_weight * action + self.recipe.shape_weight * shape + 0.5 * look
+        return expression + self.recipe.unit_weight * action + shape + 0.5 * look
 
     def arrays(self) -> dict[str, Floats]:
         scale = np.array([1.0] * (len(EXPRESSIONS) + len(UNITS)) + [_GAZE_UNIT] * 2, np.float32)

@@ -36,19 +36,26 @@ _VERTICES = EYEBALLS[1].stop
 
 # Each action at its greatest strength, as a mix of ICT's shapes and of the `_PULLS` below.
 _RECIPES = {
-    "AU01": {"browInnerUp": 1.3, "innerBrowLift": 0.25},
+    "AU01": {"browInnerUp": 1.3, "innerBrowLift": 0.3},
     "AU02": {"browOuterUp": 1.15},
-    "AU04": {"browDown": 0.9, "browKnit": 1.0},
-    "AU05": {"eyeWide": 1.0},
-    "AU06": {"cheekRaiser": 0.6, "cheekSquint": 0.35, "eyeSquint": 0.3, "lowerLidLift": 0.5},
+    "AU04": {"browDown": 0.9, "browKnit": 1.0, "browDrop": 0.36},
+    "AU05": {"eyeWide": 1.55, "lowerLidLift": -0.8},
+    "AU06": {
+        "cheekRaiser": 0.6,
+        "cheekSquint": 0.35,
+        "eyeSquint": 0.3,
+        "lowerLidLift": 0.4,
+        "browDrop": 0.1,
+        "eyeBlink": 0.08,
+    },
     "AU07": {"eyeSquint": 0.7, "eyeBlink": 0.22, "lowerLidLift": 0.8},
-    "AU09": {"noseSneer": 1.0, "mouthUpperUp": -0.3},
-    "AU10": {"mouthUpperUp": 1.0},
-    "AU12": {"mouthSmile": 1.0},
+    "AU09": {"noseSneer": 0.8, "mouthUpperUp": -0.3, "browDrop": 0.15},
+    "AU10": {"mouthUpperUp": 0.8},
+    "AU12": {"mouthSmile": 1.15, "mouthStretch": 0.3, "cornerDraw": -1.0},
     "AU14": {"mouthDimple": 0.9, "cornerDrop": 0.4},
-    "AU15": {"mouthFrown": 1.1, "cornerDrop": 0.3},
+    "AU15": {"mouthFrown": 1.2, "cornerDrop": 0.4},
     "AU16": {"mouthLowerDown": 1.4},
-    "AU17": {"mouthShrugLower": 0.85, "mouthShrugUpper": 0.45},
+    "AU17": {"mouthShrugLower": 0.7, "mouthShrugUpper": 0.35},
     "AU18": {"mouthPucker": 1.0},
     "AU20": {"mouthStretch": 1.1},
     "AU22": {"mouthFunnel": 0.9},
@@ -58,6 +65,7 @@ _RECIPES = {
     "AU43": {"eyeBlink": 1.0},
     "jaw": {"jawOpen": 1.0},
     # Movements that no reported action unit describes. A model must see them in order to ignore them.
+    "teeth": {"mouthUpperUp": 0.7, "mouthLowerDown": 0.7},  # as a smile parts the lips
     "lips_hold": {"mouthClose": 1.0},
     "cheek_puff": {"cheekPuff": 1.0},
     "jaw_thrust": {"jawForward": 1.0},
@@ -71,6 +79,7 @@ ACTIONS = tuple(_RECIPES)
 # What ICT has no shape for, on the left side: the centre of a patch of skin, its radii, and its displacement.
 _PULLS = {
     "innerBrowLift": ((1.3, 6.0, 10.7), (1.4, 1.3, 2.0), (0.0, 1.0, 0.0)),
+    "browDrop": ((3.2, 6.1, 10.0), (2.0, 1.1, 2.0), (0.0, -1.0, 0.1)),
     "browKnit": ((1.6, 5.9, 10.7), (1.5, 1.1, 2.0), (-0.3, -0.3, 0.1)),
     "lowerLidLift": ((3.2, 2.8, 9.4), (1.0, 0.45, 1.0), (0.0, 0.17, 0.03)),
     "cornerDrop": ((2.6, -3.6, 10.2), (1.0, 1.2, 1.5), (0.0, -0.6, 0.0)),

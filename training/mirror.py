@@ -1,4 +1,4 @@
-"""Networks that treat left and right alike by construction, so that a mirrored face gives a mirrored reading."""
+"""Networks that treat left and right alike by construction, so a mirrored face gives a mirrored reading."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -18,7 +18,17 @@ _EYE_SPLAY = 3.5  # degrees; eyes that look straight ahead point slightly outwar
 _IRISES = np.array([(70, 45, 30), (45, 30, 22), (105, 75, 45), (95, 120, 140), (100, 110, 85), (30, 22, 20)])
 
 # How a face at rest differs from the average beyond its bones: the spread of each action's strength.
-_REST = {"AU01": 0.1, "AU02": 0.1, "AU04": 0.1, "AU05": 0.15, "AU07": 0.12, "AU12": 0.06, "AU15": 0.12, "AU17": 0.06, "AU23": 0.2}  # fmt: skip
+_REST = {
+    "AU01": 0.1,
+    "AU02": 0.1,
+    "AU04": 0.07,
+    "AU05": 0.1,
+    "AU07": 0.12,
+    "AU12": 0.04,
+    "AU15": 0.15,
+    "AU17": 0.06,
+    "AU23": 0.2,
+}
 
 # Creases of the left side, as lines over the face (x, y in cm), and the actions that deepen them.
 _CREASES = [
@@ -73,9 +83,9 @@ def someone(rng: np.random.Generator, skins: Arrays) -> Person:
     vertices *= np.exp(rng.normal(0, 0.025, 3))
     rest = {action: rng.normal(0, spread) + rng.normal(0, spread / 3, 2) for action, spread in _REST.items()}
     vertices += head.displacement(Act.of(**rest).strengths)
-    vertices = _close_lips(vertices, rng.uniform(0, 0.25) * (rng.random() < 0.1))
+    vertices = _close_lips(vertices, rng.uniform(0, 0.35) * (rng.random() < 0.15))
 
-    style = np.exp(rng.normal(0, 0.1, (len(ACTIONS), 1)) + rng.normal(0, 0.16, (len(ACTIONS), 3)))
+    style = np.exp(rng.normal(0, 0.14, (len(ACTIONS), 1)) + rng.normal(0, 0.16, (len(ACTIONS), 3)))
     style[ACTIONS.index("lips_hold")] = style[ACTIONS.index("jaw")]
     style[ACTIONS.index("AU43")] = _eye_opening(vertices) / _eye_opening(head.vertices)
     near_eyes = np.exp(-0.5 * (((abs(head.vertices) - (3.2, 3.6, 9.4)) / 1.2) ** 2).sum(axis=1))

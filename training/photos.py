@@ -13,7 +13,7 @@ from training.studio import SIDE, Flaws
 
 LABELS = ("neutral", "happiness")
 VIEWS = ("front", "left_3quarter", "right_3quarter", "left_profile", "right_profile")
-COPIES = 12  # the first two are clean; the odd ones are seen in a mirror
+COPIES = 16  # the first two are clean; the odd ones are seen in a mirror
 
 
 def photo_landmarks(seed: int) -> Floats:
@@ -48,7 +48,7 @@ def _copies(rng: np.random.Generator, row: dict[str, str]) -> Floats:
     for copy in range(COPIES):
         picture = cv2.flip(portrait, 1) if copy % 2 else portrait
         if copy >= 2:
-            picture = Flaws.random(rng).spoil(cv2.pyrDown(picture), rng)
+            picture = Flaws.random(rng, poor_share=0.4).spoil(cv2.pyrDown(picture), rng)
         side = len(picture)
         seen = settle(picture, Crop(side / 2, side / 2, side / 1.3), rng)
         copies[copy] = mirrored(seen) if copy % 2 else seen

@@ -37,7 +37,7 @@ def skins(split: str = "train") -> Arrays:
 
 
 def unwrap(points: Floats) -> Floats:
-    """Return the texel (column, row) of points on the average head. The face gets more texels than the back."""
+    """Return the texel (column, row) of points on the average head. The face gets most of the texels."""
     x, y, z = (points - (0, 1, 2)).T
     around, up = np.arctan2(x, z) / np.pi, np.arctan2(y, np.hypot(x, z)) / (np.pi / 2)
     spread = np.tanh(np.column_stack([around * 1.6, -up * 1.1])) / np.tanh([1.6, 1.1])

@@ -103,6 +103,7 @@ class Flaws:
     tint: Floats  # (3, 3) mixing of the colours
     quality: int  # of the JPEG; 0 for none
     cover: Floats | None  # an ellipse in front of the face: centre, radii, angle, colour
+    margin: float  # the share of the picture that is cut from each side, as in data sets of cropped faces
 
     @classmethod
     def random(cls, rng: np.random.Generator, poor_share: float = 0.3, cover_share: float = 0.1) -> "Flaws":
@@ -129,6 +130,7 @@ class Flaws:
             tint=tint,
             quality=int(rng.uniform(35, 90)) if poor or rng.random() < 0.2 else 0,
             cover=cover if rng.random() < cover_share else None,
+            margin=rng.uniform(0.16, 0.26) if poor and rng.random() < 0.35 else 0.0,
         )
 
     def spoil(self, picture: Pixels, rng: np.random.Generator) -> Pixels:
@@ -137,6 +139,8 @@ class Flaws:
         if self.cover is not None:
             ellipse = self.cover[:2] * len(picture), self.cover[2:4] * 2 * len(picture), self.cover[4]
             cv2.ellipse(picture, ellipse, self.cover[5:].tolist(), -1)
+        if cut := round(self.margin * len(picture)):
+            picture = cv2.copyMakeBorder(picture[cut:-cut, cut:-cut], *[cut] * 4, cv2.BORDER_REPLICATE)
         picture = cv2.GaussianBlur(picture, (0, 0), self.blur)
         picture = cv2.resize(picture, None, fx=self.scale, fy=self.scale, interpolation=cv2.INTER_AREA)
         curve = (np.linspace(0, 1, 256) ** self.gamma * 255).astype(np.uint8)
@@ -159,7 +163,7 @@ def _drawn() -> Integers:
 
 
 def _openness(vertices: Floats) -> Floats:
-    """Return the share of the light that reaches each vertex: little does deep in the mouth or under a lid."""
+    """Return the share of light that reaches each vertex: little does deep in the mouth or under a lid."""
     head = load_head()
     share = np.ones(len(vertices), np.float32)
     inside = np.flatnonzero((head.parts == Part.MOUTH) | (head.parts == Part.TEETH))

@@ -6,6 +6,9 @@ from mien.arrays import Floats
 from training.renders import ACTS_PER_SCENE, SCENES_PER_PERSON
 from training.studio import pose_head, project
 
+_STIFFEST = 0.8  # the greatest share of a rare movement that a tracker misses
+_COMMON_MODES = 4  # of movement, which every tracker follows
+
 
 def projected(true_68: Floats, poses: Floats, rng: np.random.Generator) -> Floats:
     """Return the true landmarks as a perspective camera sees them, with a tracker's habits and jitter."""
@@ -13,7 +16,13 @@ def projected(true_68: Floats, poses: Floats, rng: np.random.Generator) -> Float
     people, scenes = count // (ACTS_PER_SCENE * SCENES_PER_PERSON), count // ACTS_PER_SCENE
     # Each tracker, and each person who marks faces, puts the points in slightly different places.
     habits = _smooth_noise(rng, true_68[0], people, 0.09) + rng.normal(0, 0.04, (people, 68, 3))
-    points = true_68 + habits.repeat(count // people, axis=0)
+    # A tracker that fits a shape model follows only part of a movement, and least of a rare one.
+    scenes_68 = true_68.astype(np.float32).reshape(scenes, ACTS_PER_SCENE, -1)
+    moves = scenes_68 - scenes_68[:, :1]
+    modes = np.linalg.eigh(np.einsum("saf,sag->fg", moves, moves, optimize=True))[1][:, ::-1]
+    stiffness = rng.uniform(0, _STIFFEST, people).repeat(SCENES_PER_PERSON)[:, None, None]
+    lost = (moves @ modes) * stiffness * (1 - np.exp(-np.arange(len(modes)) / _COMMON_MODES))
+    points = (scenes_68 - lost @ modes.T).reshape(true_68.shape) + habits.repeat(count // people, axis=0)
     # A tracker's errors also change with the view, and from frame to frame.
     for angles in poses.T[:2]:
         points += (

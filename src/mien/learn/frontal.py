@@ -36,7 +36,7 @@ class Chart:
     average: Floats  # (len(points), 2): frontal, upright, centred and symmetric
 
     def __call__(self, landmarks: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the velocities (n, 2m), how the cameras stretch and shear (n, 2), and their rolls in degrees.
+        """Return the velocities (n, 2m), the cameras' stretch and shear (n, 2), and their rolls in degrees.
 
         Depth is not read: the detector guesses it from the same picture, and it adds no accuracy.
         """

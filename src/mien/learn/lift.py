@@ -48,6 +48,6 @@ def _faces(X: ArrayLike) -> Floats:
     sizes = [layout.size for layout in SHIPPED]
     if faces.ndim not in (3, 4) or faces.shape[-2] not in sizes or faces.shape[-1] not in (2, 3):
         raise ValueError(
-            f"expected faces (n, m, k) or pairs (n, 2, m, k), with m in {sizes} and k 2 or 3, got {faces.shape}."
+            f"expected faces (n, m, k) or pairs (n, 2, m, k), m in {sizes} and k 2 or 3, got {faces.shape}."
         )
     return faces

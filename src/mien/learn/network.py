@@ -16,7 +16,9 @@ def affine(x: Floats, weights: Floats) -> Floats:
     BLAS would round a row differently from one batch size to another.
     """
     if weights.dtype != np.float32 or weights.shape[:-1] != (x.shape[1] + 1,):
-        raise ValueError(f"expected {x.shape[1] + 1} rows of float32 weights, got {weights.shape} {weights.dtype}.")
+        raise ValueError(
+            f"expected {x.shape[1] + 1} rows of float32 weights, got {weights.shape} {weights.dtype}."
+        )
     result = np.empty((len(x), weights.shape[1]), np.float32)
     _affine(np.ascontiguousarray(x, np.float32), weights, result)
     return result

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mien.arrays import Floats
+from mien.arrays import Flags, Floats
 from mien.errors import MienError
 from mien.faces import Layout, layout_for
 from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, GAZE, MAX_INTENSITY, POSE, SIDED_UNITS
 from mien.learn.frontal import POSE_COLUMNS, Encoder, shipped
 from mien.learn.network import Network
-from mien.models.baseline import resting_code
+from mien.models.baseline import Readings, resting_code
 from mien.models.model import Model, Scores
 
 MAX_YAW = 62.0  # degrees
@@ -56,8 +56,7 @@ class DefaultModel:
         values[:, self._unmeasured] = np.nan
         return Scores(values, _in_range(codes))
 
-    def _read(self, codes: Floats, neutral: Floats | None) -> tuple[Floats, Floats, Floats]:
-        """Return the expressions' probabilities, the action units' intensities, and the gaze."""
+    def _read(self, codes: Floats, neutral: Floats | None) -> Readings:
         faces = codes[:, POSE_COLUMNS:]
         size = faces.shape[1]
         inputs = np.zeros((len(faces), 2 * size + 1), np.float32)
@@ -67,11 +66,11 @@ class DefaultModel:
         logits, strengths, gaze = np.split(self._reader(inputs), [len(EXPRESSIONS), -len(GAZE)], axis=1)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         units = MAX_INTENSITY / 2 * (1 + np.tanh(strengths / 2))
-        return odds / odds.sum(axis=1, keepdims=True), units, gaze
+        return Readings(odds / odds.sum(axis=1, keepdims=True), units, gaze)
 
 
-def _in_range(codes: Floats) -> Any:
-    return (abs(codes[:, 0]) <= MAX_YAW) & (abs(codes[:, 1]) <= MAX_PITCH)
+def _in_range(codes: Floats) -> Flags:
+    return np.asarray((abs(codes[:, 0]) <= MAX_YAW) & (abs(codes[:, 1]) <= MAX_PITCH))
 
 
 @cache

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from mien import geometry
+from mien.learn import GrassmannLDA, Lift
+from training.london import MESH_TO_IBUG
+
+
+@pytest.fixture(params=[slice(None), MESH_TO_IBUG], ids=["478", "68"])
+def faces(request, london):
+    return np.stack(london.landmarks)[:, request.param, :2]
+
+
+def test_a_classifier_of_frontal_faces_works_on_turned_ones(london, faces):
+    seen = london.subject.isin(london.subject.unique()[:16])
+    train, test = seen & (london.view == "front"), ~seen & (london.view != "front")
+    lifted = clone(make_pipeline(Lift(), GrassmannLDA())).fit(faces[train], london.label[train])
+    assert lifted.score(faces[test], london.label[test]) >= 0.78
+
+
+def test_the_lift_brings_views_of_one_face_together(london, faces):
+    neutral = london.label == "neutral"
+    front, turned = neutral & (london.view == "front"), neutral & (london.view == "left_3quarter")
+
+    def gap(landmarks):
+        shapes = geometry.from_landmarks(landmarks)
+        return geometry.distance(shapes[front], shapes[turned]).mean()
+
+    assert gap(Lift().fit_transform(faces)) < gap(faces) / 4
+
+
+def test_pairs_are_lifted_face_by_face(faces):
+    pairs = faces[:6].reshape(3, 2, -1, 2)
+    np.testing.assert_array_equal(
+        Lift().fit_transform(pairs), Lift().transform(faces[:6]).reshape(pairs.shape)
+    )
+
+
+def test_lifted_lips_never_cross(london):
+    lifted = Lift().transform(np.stack(london.landmarks))
+    upper, lower = [81, 82, 13, 312, 311], [178, 87, 14, 317, 402]
+    gaps = lifted[:, lower, 1] - lifted[:, upper, 1]
+    assert gaps.min() > -1.5  # mm
+    assert np.abs(np.diff(gaps, axis=1)).max() < 3
+
+
+def test_other_layouts_and_broken_faces_are_refused(faces):
+    with pytest.raises(ValueError, match=r"got \(5, 58, 2\)"):
+        Lift().fit(faces[:5, :58])
+    faces[3] = np.nan
+    with pytest.raises(ValueError, match="index 3"):
+        Lift().transform(faces)
