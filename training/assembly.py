@@ -10,11 +10,11 @@ from sklearn.linear_model import Ridge
 from mien.arrays import Floats, Integers
 from mien.faces import IBUG_68, MESH_478, Layout
 from mien.faces.facs import GAZE
+from mien.faces.layouts import MESH_TO_IBUG
 from training.cache import Arrays
 from training.corpus import Space, mirror_components
 from training.examples import Examples
 from training.fitting import fit_pose, fit_student
-from training.london import MESH_TO_IBUG
 from training.photos import mirrored
 from training.recipe import Recipe
 from training.renders import ACTS_PER_SCENE, SCENES_PER_PERSON

@@ -64,9 +64,9 @@ class Examples:
 
         # A neutral face is the average one at its pose, plus what is the person's and the detector's own.
         resting = self.usable[self.usable % ACTS_PER_SCENE == 0]
-        terms = PolynomialFeatures(4).fit_transform
-        average = Ridge(1e-3).fit(terms(self.poses[resting, :2] / 45), self.faces[resting])
-        self.average = average.predict(terms(self.poses[:, :2] / 45)).astype(np.float32)
+        terms, angles = PolynomialFeatures(4).fit_transform, renders["pose"][:, :2] / 45
+        average = Ridge(1e-3).fit(terms(angles[resting]), self.faces[resting])
+        self.average = average.predict(terms(angles)).astype(np.float32)
 
         people = len(photos)
         self.photos = space.place(photos[:, :3].reshape(-1, *photos.shape[-2:]))[0].reshape(

@@ -110,6 +110,15 @@ def free_actions(rng: np.random.Generator) -> Act:
     return act
 
 
+def lone_action(rng: np.random.Generator) -> Act:
+    """Return one clear action, most often on one side only, such as a wink or a smirk."""
+    strength = rng.uniform(0.5, 1)
+    if rng.random() < 0.3:
+        return Act.of(**{rng.choice(_FREE): strength})
+    action = rng.choice([*_ONE_SIDED, "AU43", "AU43"])
+    return Act.of(**{action: tuple(rng.permutation([strength, 0]))})
+
+
 def enliven(rng: np.random.Generator, act: Act, speech: float = 0.08, blink: float = 0.05) -> Act:
     """Add what live faces do besides: gaze, slight tension and, with the given chances, speech and a blink."""
     strengths = act.strengths.copy()

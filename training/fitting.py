@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mien.arrays import Floats
-from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY
+from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY, PRESENT
 from training.examples import UNITS, Batch, Examples
 from training.mirror import MirrorLinear, MirrorNetwork, flips
 from training.recipe import Recipe
 
 _GAZE_UNIT = 15.0  # degrees
 _POSE_UNIT = 30.0  # degrees
+_PRESENT_WEIGHT = 1.7
 _POSE_STEPS = 3000
 
 
@@ -25,13 +26,15 @@ class Student(nn.Module):
         super().__init__()
         self.recipe = recipe
         code = flips(np.where(np.arange(recipe.code) % 3 < 2, 1, -1))  # most of what a face does is symmetric
-        self.lift = MirrorNetwork(flips(signs), recipe.lift, code, shortcut=0.7)
+        self.lift = MirrorNetwork(flips(signs), recipe.lift, code, recipe.dropout, shortcut=0.7)
         self.decoder = MirrorLinear(code, flips(frontal_signs), 0.3)
         other_side = [UNITS.index(_opposite(unit)) for unit in UNITS]
         readings = torch.block_diag(
             torch.eye(len(EXPRESSIONS)), torch.eye(len(UNITS))[other_side], flips([-1, 1])
         )
-        self.reader = MirrorNetwork(torch.block_diag(code, code, torch.ones(1, 1)), recipe.reader, readings)
+        self.reader = MirrorNetwork(
+            torch.block_diag(code, code, torch.ones(1, 1)), recipe.reader, readings, recipe.dropout
+        )
 
     def loss(self, batch: Batch) -> Tensor:
         faces, neutrals, classes, units, gaze, frontal, movement = map(torch.from_numpy, vars(batch).values())
@@ -51,7 +54,7 @@ class Student(nn.Module):
         shapes, rest = self.decoder(torch.cat([codes, resting])).float().chunk(2)
         shape = _where_known(_huber, shapes - rest, movement) + 0.5 * _where_known(_huber, shapes, frontal)
         look = _where_known(_huber, looks, gaze / _GAZE_UNIT)
-        return expression + self.recipe.unit_weight * action + shape + 0.5 * look
+        return expression + self.recipe.unit_weight * action + shape + self.recipe.gaze_weight * look
 
     def arrays(self) -> dict[str, Floats]:
         scale = np.array([1.0] * (len(EXPRESSIONS) + len(UNITS)) + [_GAZE_UNIT] * 2, np.float32)
@@ -115,7 +118,9 @@ def _huber(output: Tensor, target: Tensor) -> Tensor:
 
 
 def _cross_entropy(output: Tensor, target: Tensor) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(output, target, reduction="none")
+    """Count present actions more: each is rare, so a faint sign of one would read as almost nothing."""
+    weights = torch.where(target >= PRESENT / MAX_INTENSITY, _PRESENT_WEIGHT, 1.0)
+    return functional.binary_cross_entropy_with_logits(output, target, weights, reduction="none")
 
 
 def _opposite(unit: str) -> str:

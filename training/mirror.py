@@ -44,8 +44,16 @@ class MirrorLinear(nn.Module):
 class MirrorNetwork(nn.Module):
     """The trainable twin of `mien.learn.network.Network`."""
 
-    def __init__(self, before: Tensor, widths: Sequence[int], after: Tensor, shortcut: float = 0.1) -> None:
+    def __init__(
+        self,
+        before: Tensor,
+        widths: Sequence[int],
+        after: Tensor,
+        dropout: float = 0.0,
+        shortcut: float = 0.1,
+    ) -> None:
         super().__init__()
+        self.dropout = nn.Dropout(dropout)
         hidden = [before, *map(swaps, widths)]
         self.layers = nn.ModuleList(
             [*(MirrorLinear(a, b, 1.4) for a, b in pairwise(hidden)), MirrorLinear(hidden[-1], after, 0.3)]
@@ -55,7 +63,7 @@ class MirrorNetwork(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         hidden = x
         for layer in self.layers[:-1]:
-            hidden = layer(hidden).relu()
+            hidden = self.dropout(layer(hidden).relu())
         return self.layers[-1](hidden).float() + self.shortcut(x).float()
 
     def arrays(self, name: str, scale: Floats | float = 1.0) -> dict[str, Floats]:

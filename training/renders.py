@@ -16,7 +16,7 @@ from mien.faces import MESH_478
 from mien.faces.facs import EXPRESSIONS
 from mien.mesh.raster import rasterise
 from training.cache import Arrays, cached, stack
-from training.expressions import Act, emotion, enliven, free_actions
+from training.expressions import Act, emotion, enliven, free_actions, lone_action
 from training.head import Part, lip_gap, load_head
 from training.people import Person, everyone, someone
 from training.skins import skins
@@ -119,9 +119,11 @@ def _pose(rng: np.random.Generator) -> Floats:
 def _act(rng: np.random.Generator) -> tuple[Act, int, float]:
     """Return an act, the index of its expression, and its intensity."""
     kind = rng.random()
-    if kind < 0.3:
-        return enliven(rng, free_actions(rng)), UNLABELLED, 1.0
+    if kind < 0.11:
+        return enliven(rng, lone_action(rng), speech=0, blink=0), UNLABELLED, 1.0
     if kind < 0.37:
+        return enliven(rng, free_actions(rng)), UNLABELLED, 1.0
+    if kind < 0.44:
         return enliven(rng, Act.of(), speech=0.5, blink=0.35), 0, 1.0
     label, intensity = int(rng.integers(1, len(EXPRESSIONS))), rng.triangular(0.1, 0.95, 1.15)
     return enliven(rng, emotion(rng, EXPRESSIONS[label], intensity)), label, intensity

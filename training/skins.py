@@ -6,6 +6,7 @@ from scipy.interpolate import RBFInterpolator
 
 from mien.arrays import Floats, Pixels
 from mien.faces import MESH_478
+from mien.faces.layouts import MESH_TO_IBUG
 from mien.mesh.normals import vertex_normals
 from mien.mesh.raster import rasterise
 from training import london
@@ -47,7 +48,7 @@ def unwrap(points: Floats) -> Floats:
 def _portray(views: list[tuple[Pixels, Floats]]) -> Arrays:
     head = load_head()
     views = [(rgb, landmarks) for rgb, landmarks in views if np.isfinite(landmarks).all()]
-    seen = [landmarks[london.MESH_TO_IBUG, :2].astype(float) for _, landmarks in views]
+    seen = [landmarks[MESH_TO_IBUG, :2].astype(float) for _, landmarks in views]
     weights, cameras = _fit(seen)
     vertices = head.person(weights)
 
@@ -107,7 +108,7 @@ def _paint(vertices: Floats, views: list[tuple[Pixels, Floats]], cameras: list[F
         pixels = _project(vertices, camera)
         near = _FEATURES[vertices[head.landmarks[_FEATURES], 0] * np.sign(toward[0]) > -1]
         used = np.r_[_FEATURES if view == 0 else near]
-        missed = landmarks[london.MESH_TO_IBUG[used], :2] - pixels[head.landmarks[used]]
+        missed = landmarks[MESH_TO_IBUG[used], :2] - pixels[head.landmarks[used]]
         anchors = vertices[head.landmarks[used]]
         pixels += RBFInterpolator(anchors, missed, kernel="gaussian", epsilon=0.7, degree=-1, smoothing=0.01)(
             vertices

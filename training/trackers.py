@@ -6,7 +6,7 @@ from mien.arrays import Floats
 from training.renders import ACTS_PER_SCENE, SCENES_PER_PERSON
 from training.studio import pose_head, project
 
-_STIFFEST = 0.8  # the greatest share of a rare movement that a tracker misses
+_STIFFEST = 0.7  # the greatest share of a rare movement that a tracker misses
 _COMMON_MODES = 4  # of movement, which every tracker follows
 
 
@@ -26,7 +26,7 @@ def projected(true_68: Floats, poses: Floats, rng: np.random.Generator) -> Float
     # A tracker's errors also change with the view, and from frame to frame.
     for angles in poses.T[:2]:
         points += (
-            _smooth_noise(rng, true_68[0], people, 0.1).repeat(count // people, axis=0)
+            _smooth_noise(rng, true_68[0], people, 0.13).repeat(count // people, axis=0)
             * angles[:, None, None]
             / 30
         )

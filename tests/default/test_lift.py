@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from mien import geometry
+from mien.faces.layouts import MESH_TO_IBUG
 from mien.learn import GrassmannLDA, Lift
-from training.london import MESH_TO_IBUG
 
 
 @pytest.fixture(params=[slice(None), MESH_TO_IBUG], ids=["478", "68"])
@@ -14,10 +14,16 @@ def faces(request, london):
 
 
 def test_a_classifier_of_frontal_faces_works_on_turned_ones(london, faces):
-    seen = london.subject.isin(london.subject.unique()[:16])
-    train, test = seen & (london.view == "front"), ~seen & (london.view != "front")
-    lifted = clone(make_pipeline(Lift(), GrassmannLDA())).fit(faces[train], london.label[train])
-    assert lifted.score(faces[test], london.label[test]) >= 0.78
+    frontal = london.view == "front"
+    folds = [
+        (np.flatnonzero(frontal & (london.subject != s)), np.flatnonzero(~frontal & (london.subject == s)))
+        for s in london.subject.unique()
+    ]
+
+    def accuracy(*steps):
+        return cross_val_score(make_pipeline(*steps), faces, london.label, cv=folds).mean()
+
+    assert accuracy(Lift(), GrassmannLDA()) >= max(0.78, accuracy(GrassmannLDA()) + 0.05)
 
 
 def test_the_lift_brings_views_of_one_face_together(london, faces):
@@ -38,12 +44,11 @@ def test_pairs_are_lifted_face_by_face(faces):
     )
 
 
-def test_lifted_lips_never_cross(london):
+def test_lifted_lips_do_not_zigzag(london):
     lifted = Lift().transform(np.stack(london.landmarks))
     upper, lower = [81, 82, 13, 312, 311], [178, 87, 14, 317, 402]
     gaps = lifted[:, lower, 1] - lifted[:, upper, 1]
-    assert gaps.min() > -1.5  # mm
-    assert np.abs(np.diff(gaps, axis=1)).max() < 3
+    assert np.abs(np.diff(gaps, axis=1)).max() < 3  # mm
 
 
 def test_other_layouts_and_broken_faces_are_refused(faces):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 Indices = tuple[int, ...]
 
 
@@ -84,6 +86,17 @@ def _mesh_layout() -> Layout:
 
 
 MESH_478 = _mesh_layout()
+
+# The points of the mesh that lie nearest to the 68 of iBUG.
+# fmt: off
+MESH_TO_IBUG = np.array([
+    127, 234, 93, 132, 172, 136, 149, 148, 152, 377, 378, 365, 397, 361, 323, 454, 356,  # jaw
+    70, 63, 105, 66, 107, 336, 296, 334, 293, 300,  # brows
+    168, 197, 5, 4, 98, 97, 2, 326, 327,  # nose
+    33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380,  # eyes
+    61, 40, 37, 0, 267, 270, 291, 321, 314, 17, 84, 91, 78, 81, 13, 311, 308, 402, 14, 178,  # lips
+])
+# fmt: on
 
 _KNOWN = {layout.size: layout for layout in (IBUG_68, MESH_478)}
 

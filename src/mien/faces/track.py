@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,7 +45,9 @@ class Observations:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """Return the rows of all `parts`, which share a layout."""
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ROW_FIELDS}
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in _ROW_FIELDS
+        }
         return replace(parts[0], **columns)
 
     def tracks(self, source: str) -> "list[Track]":

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from mien.arrays import Floats
 from mien.faces import IBUG_68, MESH_478, Layout
 from mien.faces.facs import PRESENT
+from mien.faces.layouts import MESH_TO_IBUG
 from mien.io.results import BOX, STATUSES, Columns, Text
 
 _OPENFACE_UNITS = (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 28, 45)
@@ -18,27 +19,13 @@ _PYFEAT_UNITS = (1, 2, 4, 5, 6, 7, 9, 10, 11, 12, 14, 15, 17, 20, 23, 24, 25, 26
 _PYFEAT_EMOTIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 _PYFEAT_BOX = ("FaceRectX", "FaceRectY", "FaceRectWidth", "FaceRectHeight")
 
-# The mesh's point for each iBUG point on the midline and the subject's right; the mirror gives the left.
-# fmt: off
-_ON_MESH = {
-    0: 127, 1: 234, 2: 93, 3: 213, 4: 138, 5: 136, 6: 149, 7: 176, 8: 152,
-    17: 70, 18: 63, 19: 105, 20: 66, 21: 107,
-    27: 168, 28: 197, 29: 5, 30: 4, 31: 98, 32: 97, 33: 2,
-    36: 33, 37: 160, 38: 158, 39: 133, 40: 153, 41: 144,
-    48: 61, 49: 39, 50: 37, 51: 0, 57: 17, 58: 84, 59: 91, 60: 78, 61: 82, 62: 13, 66: 14, 67: 87,
-}
-# fmt: on
-_IBUG_ON_MESH = [
-    _ON_MESH[point] if point in _ON_MESH else MESH_478.mirror[_ON_MESH[opposite]]
-    for point, opposite in enumerate(IBUG_68.mirror)
-]
 _POINTS = tuple(f"{axis}_{point}" for axis in "xy" for point in range(IBUG_68.size))
 
 
 def ibug_points(landmarks: Floats, layout: Layout) -> Floats:
     """Return the 68 points that both tools write, of (n, m, k) landmarks; none for another layout."""
     if layout == MESH_478:
-        return landmarks[:, _IBUG_ON_MESH]
+        return landmarks[:, MESH_TO_IBUG]
     return landmarks if layout == IBUG_68 else landmarks[:, :0]
 
 
