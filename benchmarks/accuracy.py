@@ -35,7 +35,7 @@ def show(measure: str, rows: pd.DataFrame, statistic: Statistic, target: str = "
     draws = rng.integers(len(people), size=(RESAMPLES, len(people)))
     values = [statistic(rows.iloc[np.concatenate([people[i] for i in draw])]) for draw in draws]
     low, high = np.percentile(values, [2.5, 97.5])
-    figure = f"{statistic(rows):5.2f} [{low:.2f}, {high:.2f}]  n={len(rows):<5}"
+    figure = f"{statistic(rows):.3f} [{low:.2f}, {high:.2f}]  n={len(rows):<5}"
     print(f"  {measure:<52}{figure} {target and f'target {target}'}".rstrip(), flush=True)
 
 

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 from mien.cli import INPUT_FAILED, complain
 from mien.cli.options import Jobs, Scheduler
 from mien.cli.progress import progress_bar
+from mien.io.cores import ONE_THREAD_EACH
 from mien.study.options import SMOOTH_SECONDS, Baseline, Format
 
 
@@ -52,7 +53,7 @@ def analyze(
 ) -> None:
     """Measure expressions, action units and head pose, into one table."""
     began = time.perf_counter()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin while NumPy loads
+    os.environ.update(ONE_THREAD_EACH | dict(os.environ))  # before NumPy and OpenCV load
     from mien.study.outputs import Outputs
     from mien.study.run import Run, Settings
 

@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+# For processes in which mien shares out the cores itself. The libraries' own pools would only be in the way.
+ONE_THREAD_EACH = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -24,7 +29,7 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
             waiting.append(pool.submit(function, item))
-            while len(waiting) > threads or (waiting and waiting[0].done()):
+            while len(waiting) > threads + 1 or (waiting and waiting[0].done()):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -20,7 +20,7 @@ from functools import partial
 from typing import IO, Any, TypeVar, cast
 
 from mien.errors import MienError, UsageError
-from mien.io.cores import all_cores
+from mien.io.cores import ONE_THREAD_EACH, all_cores
 from mien.study.serving import send
 
 Item = TypeVar("Item")
@@ -28,9 +28,6 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 2  # a worker can die through no fault of its file, as when the system runs short of memory
 CONNECT_SECONDS = 10
-
-# Each worker has one core, so the thread pools of the libraries would only get in each other's way.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -103,7 +100,7 @@ class _Worker:
                     [sys.executable, "-P", "-m", "mien.study.serving"],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    env=os.environ | ONE_THREAD_EACH | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 )
             return self._process
 
