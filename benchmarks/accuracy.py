@@ -15,7 +15,7 @@ import mien
 from benchmarks.unseen import VIEWS, unseen_actions, unseen_renders
 from mien.arrays import Floats
 from mien.faces import MESH_478
-from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, GAZE, POSE, PRESENT, SIDED_UNITS
+from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, GAZE, POSE, PRESENT, UNITS
 from mien.learn import GrassmannLDA, Lift
 from mien.models.default import default_model
 from training import london
@@ -23,7 +23,6 @@ from training.expressions import intensities
 from training.paths import CACHE, DATA
 
 PROBABILITIES = [f"p_{name}" for name in EXPRESSIONS]
-UNITS = [*ACTION_UNITS, *SIDED_UNITS]
 RESAMPLES = 500
 
 Statistic = Callable[[pd.DataFrame], float]
@@ -89,7 +88,7 @@ def photos() -> None:
     show(
         "neutral given: three-quarter neutrals with any AU",
         neutrals,
-        lambda r: (r[UNITS] >= PRESENT).any(axis=1).mean(),
+        lambda r: (r[list(UNITS)] >= PRESENT).any(axis=1).mean(),
         "at most 0.10",
     )
     show("no neutral: frontal and three-quarter", alone, right, "0.82")

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import PolynomialFeatures
 
 from mien.arrays import Floats, Integers
-from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, SIDED_UNITS
+from mien.faces.facs import EXPRESSIONS, UNITS
 from training.cache import Arrays
 from training.corpus import Space
 from training.expressions import intensities
@@ -19,7 +19,6 @@ from training.photos import COPIES
 from training.recipe import Recipe
 from training.renders import ACTS_PER_SCENE, SCENES_PER_PERSON, UNLABELLED
 
-UNITS = (*ACTION_UNITS, *SIDED_UNITS)
 _SITTING = ACTS_PER_SCENE * SCENES_PER_PERSON
 _WIDEST = (66, 44)  # degrees of yaw and pitch, past which a render teaches only the pose
 _NO_PART_IN_A_SMILE = np.isin([int(unit[2:4]) for unit in UNITS], (1, 2, 4, 5, 9, 15, 18, 22, 27, 28))

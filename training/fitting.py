@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mien.arrays import Floats
-from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY, PRESENT
-from training.examples import UNITS, Batch, Examples
+from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY, PRESENT, UNITS
+from training.examples import Batch, Examples
 from training.mirror import MirrorLinear, MirrorNetwork, flips
 from training.recipe import Recipe
 

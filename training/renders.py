@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from mien.arrays import Floats, Integers, Pixels
 from mien.detect import find_faces
 from mien.detect.crop import Crop
-from mien.detect.mesh import FaceMesh
+from mien.detect.face import networks
 from mien.faces import MESH_478
 from mien.faces.facs import EXPRESSIONS
 from mien.mesh.raster import rasterise
@@ -56,10 +56,10 @@ def record(
 
 def settle(picture: Pixels, crop: Crop, rng: np.random.Generator) -> Floats:
     """Return the landmarks that the mesh settles on from a crop, shaken as a moving face would shake it."""
-    landmarks, _ = _mesh()(picture, crop)
+    landmarks, _ = networks.mesh()(picture, crop)
     x, y, size, angle = Crop.around(landmarks)
     dx, dy, zoom, turn = rng.normal(0, (0.005, 0.005, 0.015, 0.015))
-    landmarks, confidence = _mesh()(
+    landmarks, confidence = networks.mesh()(
         picture, Crop(x + dx * size, y + dy * size, size * (1 + zoom), angle + turn)
     )
     return landmarks if confidence > 0.5 else np.full_like(landmarks, np.nan)
@@ -127,6 +127,3 @@ def _act(rng: np.random.Generator) -> tuple[Act, int, float]:
         return enliven(rng, Act.of(), speech=0.5, blink=0.35), 0, 1.0
     label, intensity = int(rng.integers(1, len(EXPRESSIONS))), rng.triangular(0.1, 0.95, 1.15)
     return enliven(rng, emotion(rng, EXPRESSIONS[label], intensity)), label, intensity
-
-
-_mesh = cache(FaceMesh)

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from mien.arrays import Flags, Floats, Integers
 from mien.errors import UsageError
 from mien.faces import Layout, layout_for
-from mien.faces.facs import ACTION_UNITS, GAZE, MAX_INTENSITY, POSE, SIDED_UNITS
+from mien.faces.facs import ACTION_UNITS, GAZE, MAX_INTENSITY, POSE, UNITS
 from mien.faces.orientation import as_pictured
 from mien.io.atomic import whole_file
 from mien.io.numerals import parse_number
@@ -197,7 +197,7 @@ def _shade_gaps(ax: Axes, edges: Floats, unread: Flags) -> None:
 
 
 def _label_values(ax: Axes, names: Sequence[str]) -> None:
-    if set(names) <= {*ACTION_UNITS, *SIDED_UNITS}:
+    if set(names) <= set(UNITS):
         ax.set(ylabel="intensity", ylim=(0, MAX_INTENSITY))
     elif set(names) <= {*POSE, *GAZE}:
         ax.set(ylabel="degrees")

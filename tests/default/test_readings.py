@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 import mien
 from mien.faces import IBUG_68, MESH_478
-from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, SIDED_UNITS
+from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, SIDED_UNITS, UNITS
 from mien.faces.layouts import MESH_TO_IBUG
 from mien.models.default import default_model
 from training.photos import mirrored
 
-UNITS = [*ACTION_UNITS, *SIDED_UNITS]
 READINGS = [*(f"p_{name}" for name in EXPRESSIONS), *UNITS]
 ANGLES = ["yaw", "pitch", "roll"]
 
@@ -38,7 +37,7 @@ def test_a_turned_head_is_not_an_expression(london, analyze, layout):
     turned = pd.concat(tables).query("view != 'front'")
     neutrals, smiles = turned.query("label == 'neutral'"), turned.query("label == 'happiness'")
     assert (neutrals.expression == "neutral").mean() >= 0.85
-    assert (neutrals[UNITS] >= 1).any(axis=1).mean() <= 0.1
+    assert (neutrals[list(UNITS)] >= 1).any(axis=1).mean() <= 0.1
     assert (smiles.expression == "happiness").mean() >= 0.8
 
 
@@ -106,7 +105,7 @@ def test_a_mirrored_photo_swaps_the_sides(data, tmp_path):
     cv2.imwrite(tmp_path / "mirrored.png", cv2.imread(photo)[:, ::-1])
     seen, reflected = mien.analyze(photo), in_a_mirror(mien.analyze(tmp_path / "mirrored.png"))
     np.testing.assert_allclose(reflected[ANGLES], seen[ANGLES], atol=4)
-    np.testing.assert_allclose(reflected[UNITS], seen[UNITS], atol=0.7)
+    np.testing.assert_allclose(reflected[list(UNITS)], seen[list(UNITS)], atol=0.7)
 
 
 @given(st.floats(-np.pi, np.pi), st.floats(0.5, 2), st.floats(-0.5, 0.5), st.floats(1e-3, 1e3))

@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional
 
 from mien.faces.facs import EXPRESSIONS
-from mien.models.scan_faces import reader_inputs
+from mien.models.reader import reader_inputs
 from training.cache import Arrays
 
 _WIDTH, _STEPS, _BATCH = 192, 6000, 256

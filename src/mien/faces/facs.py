@@ -35,6 +35,7 @@ SIDED_UNITS = tuple(
     for unit in ("AU01", "AU02", "AU04", "AU06", "AU12", "AU14", "AU43")
     for side in ("left", "right")
 )
+UNITS = (*ACTION_UNITS, *SIDED_UNITS)  # in the order of the table
 
 PRESENT = 1.0  # the intensity from which an action unit counts as present
 MAX_INTENSITY = 5.0  # the most that a face can do

@@ -7,6 +7,8 @@ import numpy as np
 
 Indices = tuple[int, ...]
 
+SCAN_PREFIX = "scan-"  # of a layout's name; the template's hash follows
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -21,6 +23,11 @@ class Layout:
     regions: Mapping[str, Indices] = field(default_factory=dict, compare=False, repr=False)
     mirror: Indices = field(default=(), compare=False, repr=False)
     outlines: tuple[Indices, ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether the points are the control points of a scan template."""
+        return self.name.startswith(SCAN_PREFIX)
 
     def __str__(self) -> str:
         return " ".join(filter(None, [f"{self.size}-point", self.name, "layout"]))
@@ -104,3 +111,9 @@ _KNOWN = {layout.size: layout for layout in (IBUG_68, MESH_478)}
 def layout_for(size: int) -> Layout:
     """Return the known layout with `size` points, or else a nameless one."""
     return _KNOWN.get(size, Layout("", size))
+
+
+def layout_named(name: str, size: int) -> Layout:
+    """Return the layout that a file names, with its regions and outlines if it is a known one."""
+    named, known = Layout(name, size), layout_for(size)
+    return known if known == named else named

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mien.arrays import Integers
 from mien.errors import UsageError
-from mien.faces.facs import ACTION_UNITS, GAZE, POSE, SIDED_UNITS
+from mien.faces.facs import GAZE, POSE, UNITS
 
 VERSION = 1  # later releases may add columns, but keep the meaning of these
 SUFFIXES = (".csv", ".parquet")
@@ -22,7 +22,6 @@ SUFFIXES = (".csv", ".parquet")
 STATUSES = ("ok", "no_face", "out_of_range", "error")
 BASELINES = ("given", "estimated", "population")
 BOX = ("box_x", "box_y", "box_width", "box_height")
-UNITS = (*ACTION_UNITS, *SIDED_UNITS)
 _FIXED = ("source", "frame", "time", "face", "status", "error", "model", "confidence", *BOX, *POSE, *GAZE)
 _OWN = frozenset(map(str.casefold, (*_FIXED, "baseline", "expression", *UNITS)))
 

@@ -117,3 +117,8 @@ def in_blocks(
 def evenly(rows: NDArray[Any], most: int) -> NDArray[Any]:
     """Return at most `most` of the `rows`, spread from the first to the last."""
     return rows if len(rows) <= most else rows[np.linspace(0, len(rows) - 1, most).round().astype(int)]
+
+
+def at_random(count: int, most: int) -> Integers:
+    """Return at most `most` of `count` rows, in order, and the same ones every time."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])

@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from sklearn.base import TransformerMixin
 
 from mien.arrays import Floats, Integers
-from mien.learn.base import ShapeEstimator, as_landmarks, in_blocks
+from mien.learn.base import ShapeEstimator, as_landmarks, at_random, in_blocks
 
 _ROWS = 500  # faces whose neighbourhoods are held at once
 
@@ -37,7 +37,7 @@ class GrassmannLLE(TransformerMixin, ShapeEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         landmarks = as_landmarks(X, "n", "m", "k")
-        chosen = np.sort(np.random.default_rng(0).permutation(len(landmarks))[: self.n_anchors])
+        chosen = at_random(len(landmarks), self.n_anchors)
         if not 0 < self.n_neighbors < len(chosen) > self.n_components > 0:
             wanted = f"{self.n_neighbors} neighbours and {self.n_components} components"
             raise ValueError(f"expected more faces than {wanted}, and at least 1 of each; got {len(chosen)}.")

@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mien.arrays import Floats, Integers
-from mien.learn.base import Classifier, LikelihoodClassifier, ShapeEstimator, as_landmarks, in_blocks
+from mien.learn.base import (
+    Classifier,
+    LikelihoodClassifier,
+    ShapeEstimator,
+    as_landmarks,
+    at_random,
+    in_blocks,
+)
 from mien.learn.linear import discriminant, widest_margin
 
 _MAX_FEATURES = 8_000_000  # numbers in the training features; the solvers need up to 24 bytes for each
@@ -29,7 +36,7 @@ class _KernelClassifier(Classifier, ShapeEstimator):
         landmarks = as_landmarks(X, "n", "m", "k")
         places = self._fit_classes(y, len(landmarks))
         self._fit_mean(landmarks)
-        anchors = landmarks[np.sort(np.random.default_rng(0).permutation(len(landmarks))[: self.n_anchors])]
+        anchors = landmarks[at_random(len(landmarks), self.n_anchors)]
         self.anchors_ = self._points(anchors)
         self.spread_ = np.mean(self._chords(self.anchors_))
         if not self.spread_ > np.finfo(float).eps ** 0.75:

@@ -9,22 +9,22 @@ import numpy as np
 from mien.arrays import Flags, Floats
 from mien.errors import MienError
 from mien.faces import Layout, layout_for
-from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, GAZE, MAX_INTENSITY, POSE, SIDED_UNITS
+from mien.faces.facs import EXPRESSIONS, GAZE, MAX_INTENSITY
 from mien.learn.frontal import POSE_COLUMNS, Encoder, shipped
 from mien.learn.network import Network
 from mien.models.baseline import Readings, resting_code
 from mien.models.model import Model, Scores
+from mien.models.reader import COLUMNS, reader_inputs, sigmoid, softmax
 
 MAX_YAW = 62.0  # degrees
 MAX_PITCH = 40.0  # degrees
-_UNITS = (*ACTION_UNITS, *SIDED_UNITS)
 
 
 class DefaultModel:
     """A lift and a reader for one layout. See `Model` for what each member does."""
 
     labels = EXPRESSIONS
-    columns = (*POSE, *GAZE, *(f"p_{label}" for label in EXPRESSIONS), *_UNITS)
+    columns = COLUMNS
     reads_clips = False
 
     def __init__(self, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
@@ -57,16 +57,9 @@ class DefaultModel:
         return Scores(values, _in_range(codes))
 
     def _read(self, codes: Floats, neutral: Floats | None) -> Readings:
-        faces = codes[:, POSE_COLUMNS:]
-        size = faces.shape[1]
-        inputs = np.zeros((len(faces), 2 * size + 1), np.float32)
-        inputs[:, :size] = faces
-        if neutral is not None:
-            inputs[:, size:-1], inputs[:, -1] = faces - neutral[POSE_COLUMNS:], 1
+        inputs = reader_inputs(codes[:, POSE_COLUMNS:], None if neutral is None else neutral[POSE_COLUMNS:])
         logits, strengths, gaze = np.split(self._reader(inputs), [len(EXPRESSIONS), -len(GAZE)], axis=1)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        units = MAX_INTENSITY / 2 * (1 + np.tanh(strengths / 2))
-        return Readings(odds / odds.sum(axis=1, keepdims=True), units, gaze)
+        return Readings(softmax(logits), MAX_INTENSITY * sigmoid(strengths), gaze)
 
 
 def _in_range(codes: Floats) -> Flags:
@@ -76,7 +69,7 @@ def _in_range(codes: Floats) -> Flags:
 @cache
 def default_model(layout: Layout) -> Model:
     """Return the model that ships for `layout`."""
-    if layout.name.startswith("scan-"):
+    if layout.is_scan:
         from mien.models.scan_model import scan_model
 
         return scan_model()

@@ -12,13 +12,13 @@ from typing import Self
 import numpy as np
 
 from mien.arrays import Floats
-from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, MAX_INTENSITY, SIDED_UNITS
+from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY, UNITS
 from mien.io.archive import read_archive
 from mien.learn.network import Network, affine
 from mien.mesh.similarity import Similarity, fit_similarity
+from mien.models.reader import reader_inputs, sigmoid, softmax
 from mien.scans.template import SHIPPED, Template, load_template
 
-UNITS = (*ACTION_UNITS, *SIDED_UNITS)
 _STILLNESS = 3.0  # mm of possible movement at which a control point counts half in alignment
 
 
@@ -73,9 +73,8 @@ class FaceModel:
         """Return what faces do, against the code of their `neutral` if that is known."""
         outputs = self.reader(reader_inputs(codes, neutral))
         logits, levels = np.split(outputs, [len(EXPRESSIONS)], axis=1)
-        odds, levels = np.exp(logits - logits.max(axis=1, keepdims=True)), (1 + np.tanh(levels / 2)) / 2
-        units, strengths = np.split(levels, [len(UNITS)], axis=1)
-        return Reading(odds / odds.sum(axis=1, keepdims=True), MAX_INTENSITY * units, strengths)
+        units, strengths = np.split(sigmoid(levels), [len(UNITS)], axis=1)
+        return Reading(softmax(logits), MAX_INTENSITY * units, strengths)
 
     def movement(self, strengths: Floats, neutrals: Floats) -> Floats:
         """Return the changes of code that (n, 2 * actions) `strengths` make on these `neutrals`."""
@@ -93,13 +92,6 @@ class FaceModel:
     def signatures(self, codes: Floats) -> Floats:
         """Return vectors that lie close for one person, whatever the expression."""
         return affine(self.neutralise(codes), self.likeness)
-
-
-def reader_inputs(codes: Floats, neutrals: Floats | None) -> Floats:
-    """Return the network's inputs: each code, its change from the neutral, and whether that is known."""
-    known = neutrals is not None
-    changes = np.zeros_like(codes) if neutrals is None else codes - neutrals
-    return np.hstack([codes, changes, np.full((len(codes), 1), known, np.float32)])
 
 
 @cache

@@ -8,7 +8,8 @@ from scipy.spatial.transform import Rotation
 from mien.arrays import Floats
 from mien.faces.facs import EXPRESSIONS, GAZE, POSE
 from mien.models.model import Model, Scores
-from mien.models.scan_faces import UNITS, face_model, upright
+from mien.models.reader import COLUMNS
+from mien.models.scan_faces import face_model, upright
 from mien.scans import scan_layout
 
 _CHIN_UP = 4.0  # degrees by which people who face a camera look higher than the template does
@@ -18,7 +19,7 @@ class ScanModel:
     """See `Model` for what each member does. A code is the pose, then the face model's code."""
 
     labels = EXPRESSIONS
-    columns = (*POSE, *GAZE, *(f"p_{label}" for label in EXPRESSIONS), *UNITS)
+    columns = COLUMNS
     reads_clips = False
 
     def __init__(self) -> None:

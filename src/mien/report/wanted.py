@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from mien.errors import UsageError
-from mien.faces.facs import GAZE, POSE
+from mien.faces.facs import GAZE, POSE, UNITS
 from mien.io.landmarks.frames import MIN_LANDMARKS
-from mien.io.results import BOX, UNITS, is_own_column
+from mien.io.results import BOX, is_own_column
 from mien.io.tables import column_key
 from mien.limits import MAX_LANDMARKS
 

@@ -1,6 +1,5 @@
 """Finds the face in a scan of any size and orientation, by drawing it and running the detector."""
 
-import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy import sparse
 from mien.arrays import Floats, Pixels
 from mien.detect import find_faces
 from mien.detect.crop import Crop
-from mien.detect.mesh import FaceMesh
+from mien.detect.face import networks
 from mien.faces import MESH_478
 from mien.mesh.similarity import Similarity, fit_similarity
 from mien.mesh.surface import Mesh, weld
@@ -29,8 +28,6 @@ _OPENINGS = np.array([(81, 178), (82, 87), (13, 14), (312, 317), (311, 402), (15
 _SHUT, _SHUT_SPREAD = 1.0, 0.3  # mm between lips or lids that are shut, and the spread of that gap
 _PLAIN = 6.0  # the standard deviation of colours that show nothing
 
-_threads = threading.local()
-
 
 def find_starts(scan: Mesh, template: Template) -> Iterator[Start]:
     """Yield the faces that can be seen in `scan`, the likeliest first. The same one may come again."""
@@ -43,17 +40,14 @@ def find_starts(scan: Mesh, template: Template) -> Iterator[Start]:
 
 def front_landmarks(picture: Pixels) -> Floats | None:
     """Return the (478, 2) landmarks of the face that fills a `CLOSE_UP`, or None if there is none."""
-    if not hasattr(_threads, "mesh"):
-        _threads.mesh = FaceMesh()
+    mesh = networks.mesh()
     middle = CLOSE_UP.pixels / 2
-    rough, _ = _threads.mesh(picture, Crop(middle, middle, CLOSE_UP.pixels))
+    rough, _ = mesh(picture, Crop(middle, middle, CLOSE_UP.pixels))
     crop = Crop.around(rough)
     # The mean with the mirror image has less noise, and no bias to one side.
     last = CLOSE_UP.pixels - 1
-    points, confidence = _threads.mesh(picture, crop)
-    mirrored, also = _threads.mesh(
-        picture[:, ::-1].copy(), Crop(last - crop.x, crop.y, crop.size, -crop.angle)
-    )
+    points, confidence = mesh(picture, crop)
+    mirrored, also = mesh(picture[:, ::-1].copy(), Crop(last - crop.x, crop.y, crop.size, -crop.angle))
     if min(confidence, also) < 0.5:
         return None
     return np.asarray((points[:, :2] + mirrored[list(MESH_478.mirror), :2] * (-1, 1) + (last, 0)) / 2)

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from mien.arrays import Floats, Integers
 from mien.faces import IBUG_68, Layout
+from mien.faces.layouts import SCAN_PREFIX
 from mien.io.archive import read_archive
 from mien.mesh.nearest import Places
 from mien.mesh.subdivision import subdivide
@@ -105,7 +106,7 @@ class Template:
         }
         nearest = gaps.argmin(axis=0).tolist()
         outlines = tuple(tuple(nearest[point] for point in outline) for outline in IBUG_68.outlines)
-        return Layout(f"scan-{self.hash}", size, regions, tuple(self.mirror[:size].tolist()), outlines)
+        return Layout(SCAN_PREFIX + self.hash, size, regions, tuple(self.mirror[:size].tolist()), outlines)
 
 
 @cache

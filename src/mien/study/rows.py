@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from mien.arrays import Floats, Integers
 from mien.faces import NO_FACE
-from mien.faces.facs import EXPRESSIONS, GAZE, POSE
+from mien.faces.facs import EXPRESSIONS, GAZE, POSE, UNITS
 from mien.io.manifest import Recording
-from mien.io.results import BASELINES, BOX, STATUSES, UNITS, Columns, Text
+from mien.io.results import BASELINES, BOX, STATUSES, Columns, Text
 from mien.models.model import Model
 from mien.study.inputs import carried
 

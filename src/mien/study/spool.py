@@ -18,7 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien.arrays import Flags, Floats, Integers
-from mien.faces import NO_FACE, Layout, Observations, layout_for
+from mien.faces import NO_FACE, Layout, Observations
+from mien.faces.layouts import layout_named
 from mien.sources import MAIN_FACE_SHARE
 
 BLOCK_ROWS = 2048
@@ -70,8 +71,7 @@ class Spool:
 
     @property
     def layout(self) -> Layout:
-        layout, known = Layout(self.layout_name, self.layout_size), layout_for(self.layout_size)
-        return known if known == layout else layout
+        return layout_named(self.layout_name, self.layout_size)
 
     @property
     def main_face(self) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats, Integers
 from mien.errors import InputError
+from mien.learn.base import at_random
 from mien.models.trained.coding import Coder
 from mien.models.trained.dataset import Dataset
 from mien.models.trained.examples import Evidence, Examples
@@ -63,7 +64,7 @@ def _members(dataset: Dataset, method: str) -> list[Member]:
 
 def _trials(dataset: Dataset, places: Integers) -> list[Trial]:
     """Return the folds that leave every class something to learn from."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(places))[:_TRIAL_EXAMPLES])
+    rows = at_random(len(places), _TRIAL_EXAMPLES)
     rows = np.union1d(rows, np.unique(places, return_index=True)[1])
     folds = folds_by_subject(dataset.subjects[rows], places[rows], _INNER_FOLDS)
     trials = [(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]

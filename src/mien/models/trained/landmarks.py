@@ -73,13 +73,14 @@ def _cached(recording: Recording) -> Face:
 
 
 def _layout(name: str, size: int) -> Layout:
-    if name.startswith("scan-"):
+    named = Layout(name, size)
+    if named.is_scan:
         from mien.scans import scan_layout
 
         known = scan_layout()
     else:
         known = layout_for(size)
-    if known != Layout(name, size):
+    if known != named:
         raise ValueError("the landmarks were found with another template.")
     return known
 

@@ -103,7 +103,7 @@ def check_method(method: str) -> None:
 
 def method_for(layout: Layout, method: str) -> str:
     """Scans have no camera to remove and no lift, so their default is the method that was made for them."""
-    return "bilinear" if method == "auto" and layout.name.startswith("scan-") else method
+    return "bilinear" if method == "auto" and layout.is_scan else method
 
 
 def members_of(method: str, coder: Coder, evidence: Evidence) -> list[Member]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mien.faces import Layout, layout_for
+from mien.faces.layouts import layout_named
 from mien.io.archive import write_archive
 from mien.limits import MAX_LANDMARKS
 from mien.models.default import DefaultModel
@@ -84,9 +84,8 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> TrainedMode
 
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds numbers that are not finite")
-    own, layout = folder("model"), Layout(header["layout"]["name"], header["layout"]["size"])
+    own, layout = folder("model"), layout_named(header["layout"]["name"], header["layout"]["size"])
     base = DefaultModel(header["base"], folder("base")) if header["base"] else None
-    layout = known if (known := layout_for(layout.size)) == layout else layout
     model = TrainedModel(
         name=str(header["name"]),
         method=str(header["method"]),
