@@ -17,8 +17,7 @@ from benchmarks.footage import FPS, TALKING, analyze_command, clip, run_mien, ru
 from benchmarks.timing import peak_memory, race
 from mien import read
 from mien.detect.crop import Crop, sample
-from mien.detect.early_layers import SIDE
-from mien.detect.mesh import FaceMesh
+from mien.detect.mesh import SIDE, FaceMesh
 from mien.io.cores import all_cores
 from mien.io.video.reading import read_frames
 

@@ -7,10 +7,7 @@ from PIL import Image
 
 from mien.detect import find_faces, observe_photo
 from mien.detect.crop import Crop
-from mien.detect.early_layers import SIDE, EarlyLayers
 from mien.detect.mesh import FaceMesh
-from mien.detect.network import Graph, Network
-from mien.detect.weights import MESH, read_weights
 from mien.errors import UsageError
 from mien.io.photo import read_photo
 from tests.detect.scenes import centres, scene
@@ -104,14 +101,6 @@ def test_noise_holds_no_face(height, width, grain, seed):
 def test_what_is_no_rgb_picture_is_refused(picture):
     with pytest.raises(UsageError, match="uint8 RGB"):
         find_faces(picture)
-
-
-def test_the_early_layers_compute_what_litert_does():
-    graph = Graph(read_weights(MESH))
-    ours, theirs = EarlyLayers(graph), Network(graph.part(range(52), [0], [35, 53]))
-    for pixels in np.random.default_rng(0).integers(0, 256, (2, SIDE, SIDE, 3), np.uint8):
-        for found, expected in zip(ours(pixels), theirs(pixels / np.float32(255)), strict=True):
-            np.testing.assert_allclose(found[1:-1, 1:-1], expected, atol=1e-4)
 
 
 def test_the_mesh_gives_what_mediapipe_does(data):

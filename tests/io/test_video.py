@@ -2,6 +2,7 @@ import socket
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from mien import limits
 from mien.errors import InputError
+from mien.io.video.planes import Planes, View
 from mien.io.video.reading import duration, read_frames
 from mien.io.video.writing import write_video
 
@@ -103,6 +105,27 @@ def test_the_display_matrix_is_honoured(tmp_path, degrees, mirrored):
     shown = np.rot90(CARD, degrees // 90)[:, :: -1 if mirrored else 1]
     assert first_picture(path).shape == shown.shape
     np.testing.assert_allclose(quarters(first_picture(path)).astype(int), quarters(shown), atol=4)
+
+
+@given(
+    st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    st.tuples(st.floats(-60, 60), st.floats(-60, 60), st.floats(0.1, 5), st.floats(-4, 4)),
+    st.booleans(),
+)
+def test_any_crop_of_any_frame_is_that_of_the_whole_picture(size, window, black_border):
+    grey = np.random.default_rng(0).integers(0, 256, size, np.uint8)
+    frame = av.VideoFrame.from_ndarray(np.dstack([grey] * 3), format="rgb24")
+    x, y, scale, angle = window
+    cos, sin = scale * np.cos(angle), scale * np.sin(angle)
+    placement = np.array([[cos, -sin, x], [sin, cos, y]])
+    border = cv2.BORDER_CONSTANT if black_border else cv2.BORDER_REPLICATE
+    expected = cv2.warpAffine(
+        grey, placement, (21, 17), None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border
+    )
+    found = Planes(frame, View.of(frame, 1)).warp(placement, 21, 17, black_border)
+    assert found.shape == (17, 21, 3)
+    if min(size) > 1 or not black_border:  # a frame one pixel thick is doubled first, which moves its edge
+        np.testing.assert_allclose(found[..., 1].astype(int), expected, atol=9)  # OpenCV 4 rounds to 1/32 px
 
 
 def test_wide_pixels_are_made_square(tmp_path):

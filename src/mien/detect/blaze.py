@@ -2,14 +2,14 @@
 
 import cmath
 import math
+from functools import cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from mien.arrays import Floats
 from mien.detect.crop import Crop, Picture, sample
-from mien.detect.network import Network
+from mien.detect.network import Graph, Map, Plan, make_plan, run
 from mien.detect.weights import FAR_DETECTOR, NEAR_DETECTOR, read_weights
 
 _LEAST_SCORE = 0.3  # low, because the mesh has the last word
@@ -24,13 +24,16 @@ class Reach(NamedTuple):
 
     weights: str
     side: int  # pixels
-    grids: tuple[tuple[int, int], ...]  # cells a side, and anchors a cell
+    grids: tuple[tuple[int, int], ...]  # the tensors of each: its anchors' logits, and their offsets
+    parts: int  # a side, into which a cell of a grid is divided among its anchors
     pull: tuple[float, ...]  # on the box's centre: of the two eyes, nose, mouth and two ears
     growth: float  # from the box's side to the crop's
 
 
-NEAR = Reach(NEAR_DETECTOR, 128, ((16, 2), (8, 6)), (0.054, 0.054, 0.208, -0.182, -0.069, -0.069), 1.63)
-FAR = Reach(FAR_DETECTOR, 192, ((48, 1),), (0.402, 0.402, -0.917, 0.703, 0.083, 0.083), 1.58)
+NEAR = Reach(
+    NEAR_DETECTOR, 128, ((160, 166), (163, 169)), 1, (0.054, 0.054, 0.208, -0.182, -0.069, -0.069), 1.63
+)
+FAR = Reach(FAR_DETECTOR, 192, ((559, 573),), 2, (0.402, 0.402, -0.917, 0.703, 0.083, 0.083), 1.58)
 
 
 class Candidate(NamedTuple):
@@ -38,21 +41,34 @@ class Candidate(NamedTuple):
     score: float
 
 
+@cache
+def _network(reach: Reach) -> Plan:
+    return make_plan(Graph(read_weights(reach.weights)), [tensor for grid in reach.grids for tensor in grid])
+
+
 class Detector:
-    """Call it on a picture and a window for the candidates in that window."""
+    """For one thread. Call it on a picture and a window for the candidates in that window."""
 
     def __init__(self, reach: Reach) -> None:
-        self._reach, self._network = reach, Network(read_weights(reach.weights))
-        self._anchors = np.concatenate([_grid(reach.side, cells).repeat(each) for cells, each in reach.grids])
+        self._reach, self._plan = reach, _network(reach)
+        self._memory, maps = self._plan.new_memory(), self._plan.maps
+        logits, offsets = ([maps[tensor] for tensor in tensors] for tensors in zip(*reach.grids, strict=True))
+        self._anchors = np.concatenate([_anchors(reach, grid) for grid in logits])
+        self._logits = np.concatenate([grid.places for grid in logits], axis=None)
+        self._offsets = np.concatenate([grid.places for grid in offsets], axis=None).reshape(
+            len(self._logits), -1
+        )
 
     def __call__(self, picture: Picture, window: Crop) -> list[Candidate]:
-        side = self._reach.side
-        pixels = sample(picture, window, side, cv2.BORDER_CONSTANT)
-        offsets, logits = self._network(pixels * np.float32(2 / 255) - 1)
-        hits = np.flatnonzero(logits > math.log(_LEAST_SCORE / (1 - _LEAST_SCORE)))
-        scores = 1 / (1 + np.exp(-logits[hits, 0]))
+        pixels = sample(picture, window, self._reach.side, black_border=True)
+        run(self._plan.stages[0], self._plan.weights, self._memory, pixels, -1.0)
+        logits = self._memory[self._logits]
+        [hits] = (logits > math.log(_LEAST_SCORE / (1 - _LEAST_SCORE))).nonzero()
+        if not len(hits):
+            return []
+        scores = 1 / (1 + np.exp(-logits[hits]))
         # Each hit is eight points x + iy: the box's centre, its size, and the six keypoints.
-        points = offsets[hits].view(np.complex64)
+        points = self._memory[self._offsets[hits]].view(np.complex64)
         sizes, points = np.abs(points[:, 1].real), np.delete(points, 1, axis=1) + self._anchors[hits, None]
         candidates = []
         while scores.any():
@@ -74,6 +90,9 @@ class Detector:
         return Crop(x, y, size, window.angle + cmath.phase(keypoints[1] - keypoints[0]))
 
 
-def _grid(side: int, cells: int) -> Floats:
-    centres = (np.arange(cells) + 0.5) * side / cells
-    return np.ravel(centres + 1j * centres[:, None])
+def _anchors(reach: Reach, logits: Map) -> Floats:
+    """Return the centres x + iy of a grid's anchors, in the order of their logits."""
+    count = logits.side * reach.parts
+    centres = ((np.arange(count) + 0.5) * reach.side / count).reshape(logits.side, reach.parts)
+    cells = centres[None, :, None, :] + 1j * centres[:, None, :, None]
+    return np.asarray(cells.repeat(logits.channels // reach.parts**2))

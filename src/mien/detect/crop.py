@@ -55,10 +55,11 @@ class Crop(NamedTuple):
         return max(self.distance(other), abs(self.size / other.size - 1) / 2, turn / 3)
 
 
-def sample(picture: Picture, crop: Crop, side: int, border: int = cv2.BORDER_REPLICATE) -> Pixels:
-    """Return the crop as an RGB picture `side` pixels wide."""
+def sample(picture: Picture, crop: Crop, side: int, black_border: bool = False) -> Pixels:
+    """Return the crop as an RGB picture `side` pixels wide. Past the edges it is black, or repeats them."""
     placement = crop.placement(side)
     if not isinstance(picture, np.ndarray):
-        return picture.warp(placement, side, side, border)
+        return picture.warp(placement, side, side, black_border)
+    border = cv2.BORDER_CONSTANT if black_border else cv2.BORDER_REPLICATE
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return np.asarray(cv2.warpAffine(picture, placement, (side, side), None, flags, border), np.uint8)

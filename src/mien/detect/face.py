@@ -12,8 +12,7 @@ import numpy as np
 from mien.arrays import Floats, Pixels
 from mien.detect.blaze import Detector, Reach
 from mien.detect.crop import Box, Crop, Picture, box_around, sample
-from mien.detect.early_layers import SIDE
-from mien.detect.mesh import FaceMesh
+from mien.detect.mesh import SIDE, FaceMesh
 
 SAME_PLACE = 0.3  # two crops nearer than this, as `Crop.distance` has it, hold one face
 

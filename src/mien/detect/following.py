@@ -75,7 +75,7 @@ class Follower:
             edges = (middles + np.array([-0.5, 0.5]) * crop.size) * _GLANCE / whole.size
             return tuple(slice(max(round(low), 0), round(high)) for low, high in edges.tolist())
 
-        before, self.glance = self.glance, sample(picture, whole, _GLANCE, cv2.BORDER_CONSTANT)
+        before, self.glance = self.glance, sample(picture, whole, _GLANCE, black_border=True)
         change = cv2.absdiff(self.glance, self.glance if before is None else before)
         for face in self.faces:
             change[cells(face.crop)] = 0

@@ -1,8 +1,7 @@
 """MediaPipe's attention mesh (Grishchenko et al. 2020): 478 landmarks from a crop of a face.
 
 A trunk places 468 landmarks roughly. Three heads then look again, at the lips and at each eye, through
-windows on one of the trunk's early maps. The operators that place and sample those windows are
-MediaPipe's own and LiteRT lacks them, so the network runs in parts, with that work done here.
+windows on one of the trunk's early maps.
 """
 
 import math
@@ -13,53 +12,72 @@ import numpy as np
 
 from mien.arrays import Floats, Integers, Pixels
 from mien.detect.crop import Crop, Picture, sample
-from mien.detect.early_layers import SIDE, EarlyLayers
-from mien.detect.network import Graph, Network
+from mien.detect.network import Graph, Map, Plan, Steps, interpolate, make_plan, run
+from mien.detect.network.lanes import LANES, repeat, store
 from mien.detect.weights import MESH, read_weights
 from mien.jit import inlined, kernel
 
-# Operators, input tensors and output tensors, by their numbers in the file, which its SHA-256 pins.
-_TRUNK = (*range(52, 183), *range(698, 701)), (53,), (186, 710)  # to the landmarks and the face's logit
-_HEADS = tuple(range(198, 687)), (199, 200, 201), (684, 687, 693, 690, 696)  # to lips, eyes and irises
-_WINDOW_OPERATORS = 192, 193, 194
+SIDE = 192  # pixels, of the crop that the mesh reads
+
+# Tensors, by their numbers in the file, which its SHA-256 pins.
+_ATTENDED, _ROUGH, _LOGIT = (
+    35,
+    186,
+    710,
+)  # the trunk's: the early map, the landmarks, and whether it is a face
+_WINDOWS, _PATCHES = (196, 197, 198), (199, 200, 201)  # where each head looks, and what it sees there
+_FINE = 684, 687, 693, 690, 696  # the heads': the lips, the eyes and the irises
 
 _COARSE, _IRIS, _EYELIDS = 468, 5, 16  # landmarks; an eye's region starts with its lids
 _PATCH = 16  # cells a side, in a head's window
-_CELL = 4  # pixels of the crop, in a cell of the sampled map
+_CELL = 4  # pixels of the crop, in a cell of the attended map
 _WINDOW_MARGIN = 1.5
 
 
-class _Regions(NamedTuple):
-    """The lips and the two eyes."""
+class _Parts(NamedTuple):
+    """What the kernel needs of the network. Its three regions are the lips and the two eyes."""
 
-    points: Integers  # (3, n): the landmarks that a window must hold, repeated to one length
+    trunk: Steps
+    heads: Steps
+    weights: Floats
+    attended: Map
+    rough: int  # a place in memory
+    logit: int  # likewise
+    patches: Integers  # (3,): likewise
+    points: Integers  # (3, n): the landmarks that a region's window must hold, repeated to one length
     corners: Integers  # (3, 2): the two that set its angle
-    refined: Integers  # (n, 2): for each point that the heads give, its region and its landmark
+    refined: Integers  # (n, 3): for each point that the heads give, its place, its region and its landmark
 
 
 @cache
-def _parts() -> tuple[Graph, bytes, bytes, _Regions]:
+def _network() -> tuple[Plan, _Parts]:
     graph = Graph(read_weights(MESH))
-    options = [graph.options(operator) for operator in _WINDOW_OPERATORS]
+    plan = make_plan(graph, (_ATTENDED, _ROUGH, _LOGIT), _FINE, given=_PATCHES)
+    (trunk, heads), maps = plan.stages, plan.maps
+    options = [graph.makers[window].custom_options for window in _WINDOWS]
     subsets = [option["subset_idxs"] for option in options]
     refined = [(region, point) for region, subset in enumerate(subsets) for point in subset]
     refined += [(1 + i // _IRIS, _COARSE + i) for i in range(2 * _IRIS)]
-    regions = _Regions(
+    return plan, _Parts(
+        trunk,
+        heads,
+        plan.weights,
+        maps[_ATTENDED],
+        maps[_ROUGH].place,
+        maps[_LOGIT].place,
+        np.array([maps[patch].place for patch in _PATCHES]),
         np.array([np.resize(subset, max(map(len, subsets))) for subset in subsets]),
         np.array([(option["left_rotation_idx"], option["right_rotation_idx"]) for option in options]),
-        np.array(refined),
+        np.column_stack([np.concatenate([maps[fine].places[0, ::2] for fine in _FINE]), refined]),
     )
-    return graph, graph.part(*_TRUNK), graph.part(*_HEADS), regions
 
 
 class FaceMesh:
     """The mesh, for one thread."""
 
     def __init__(self) -> None:
-        graph, trunk, heads, self._regions = _parts()
-        self._early, self._trunk, self._heads = EarlyLayers(graph), Network(trunk), Network(heads)
-        self._windows = np.empty((3, 2, 3))  # from cells, counted from a window's centre, to the crop
-        self._patches = np.empty((3, _PATCH, _PATCH, 32), np.float32)
+        plan, self._parts = _network()
+        self._memory = plan.new_memory()
 
     def __call__(self, picture: Picture, crop: Crop) -> tuple[Floats, float]:
         """Return the (478, 3) landmarks in the picture's pixels, and the confidence that this is a face."""
@@ -67,34 +85,37 @@ class FaceMesh:
 
     def read(self, pixels: Pixels, crop: Crop) -> tuple[Floats, float]:
         """Return the same for a crop that has been sampled already."""
-        attended, features = self._early(pixels)
-        coarse, logit = self._trunk(features[1:-1, 1:-1])
         landmarks = np.empty((_COARSE + 2 * _IRIS, 3), np.float32)
-        landmarks[:_COARSE] = coarse.reshape(_COARSE, 3)
-        _attend(attended, landmarks, self._regions, self._windows, self._patches)
-        fine = np.concatenate(self._heads(*self._patches), axis=None).reshape(-1, 2)
-        _refine(landmarks, fine, self._regions, self._windows, crop.placement(SIDE))
-        return landmarks, (1 + math.tanh(logit.item() / 2)) / 2
+        return landmarks, _read(self._parts, self._memory, pixels, crop.placement(SIDE), landmarks)
 
 
 @kernel
-def _attend(features: Floats, landmarks: Floats, regions: _Regions, windows: Floats, patches: Floats) -> None:
-    """Place the windows, and fill the patches with what they see of `features`, which has a border."""
-    last = len(features) - 3
+def _read(parts: _Parts, memory: Floats, pixels: Pixels, placement: Floats, landmarks: Floats) -> float:
+    run(parts.trunk, parts.weights, memory, pixels, 0.0)
+    for point in range(_COARSE):
+        for axis in range(3):
+            landmarks[point, axis] = memory[parts.rough + 3 * point + axis]
+    windows = np.empty((len(parts.patches), 2, 3))  # from cells, counted from a window's centre, to the crop
     for region in range(len(windows)):
-        _place(landmarks, regions.points[region], regions.corners[region], windows[region])
-        for i in range(_PATCH):
-            for j in range(_PATCH):
-                x, y = _mapped(windows[region], j - (_PATCH - 1) / 2, i - (_PATCH - 1) / 2)
-                x, y = x / _CELL - 0.5, y / _CELL - 0.5
-                inside = 0 <= x <= last and 0 <= y <= last
-                x, y = (x + 1, y + 1) if inside else (0.0, 0.0)  # the border's corner holds zeros
-                row, column = int(y), int(x)
-                down, right = np.float32(y - row), np.float32(x - column)
-                for c in range(patches.shape[3]):
-                    upper = _between(features[row, column, c], features[row, column + 1, c], right)
-                    lower = _between(features[row + 1, column, c], features[row + 1, column + 1, c], right)
-                    patches[region, i, j, c] = _between(upper, lower, down)
+        _place(landmarks, parts.points[region], parts.corners[region], windows[region])
+        _attend(memory, parts.attended, windows[region], parts.patches[region])
+    run(parts.heads, parts.weights, memory, pixels, 0.0)
+    _refine(landmarks, memory, parts, windows, placement)
+    return (1 + math.tanh(memory[parts.logit] / 2)) / 2
+
+
+@inlined
+def _attend(memory: Floats, attended: Map, window: Floats, patch: int) -> None:
+    """Fill a patch with what its window sees of the attended map."""
+    origin, side, width, _ = attended
+    for i in range(_PATCH):
+        for j in range(_PATCH):
+            x, y = _mapped(window, j - (_PATCH - 1) / 2, i - (_PATCH - 1) / 2)
+            x, y = x / _CELL - 0.5, y / _CELL - 0.5
+            inside = 0 <= x <= side - 1 and 0 <= y <= side - 1
+            for c in range(0, width, LANES):
+                seen = interpolate(memory, origin + c, side, width, x, y) if inside else repeat(0)
+                store(memory, patch + (i * _PATCH + j) * width + c, seen)
 
 
 @inlined
@@ -114,17 +135,17 @@ def _place(landmarks: Floats, points: Integers, corners: Integers, window: Float
     window[1, 0], window[1, 1], window[1, 2] = sin * du, cos * dv, sin * u + cos * v
 
 
-@kernel
-def _refine(landmarks: Floats, fine: Floats, regions: _Regions, windows: Floats, placement: Floats) -> None:
+@inlined
+def _refine(landmarks: Floats, memory: Floats, parts: _Parts, windows: Floats, placement: Floats) -> None:
     """Put the heads' points in place of the trunk's, and carry all from the crop to the picture."""
-    for i in range(len(fine)):
-        region, point = regions.refined[i, 0], regions.refined[i, 1]
-        u, v = fine[i, 0] / _CELL - _PATCH / 2, fine[i, 1] / _CELL - _PATCH / 2
+    for i in range(len(parts.refined)):
+        place, region, point = parts.refined[i, 0], parts.refined[i, 1], parts.refined[i, 2]
+        u, v = memory[place] / _CELL - _PATCH / 2, memory[place + 1] / _CELL - _PATCH / 2
         landmarks[point, 0], landmarks[point, 1] = _mapped(windows[region], u, v)
         if point >= _COARSE:  # the heads give no depth, so an iris takes that of its lids
             landmarks[point, 2] = 0
             for lid in range(_EYELIDS):
-                landmarks[point, 2] += landmarks[regions.points[region, lid], 2] / _EYELIDS
+                landmarks[point, 2] += landmarks[parts.points[region, lid], 2] / _EYELIDS
     scale = math.hypot(placement[0, 0], placement[1, 0])
     for point in range(len(landmarks)):
         x, y = _mapped(placement, float(landmarks[point, 0]), float(landmarks[point, 1]))
@@ -133,11 +154,6 @@ def _refine(landmarks: Floats, fine: Floats, regions: _Regions, windows: Floats,
 
 @inlined
 def _mapped(affine: Floats, x: float, y: float) -> tuple[float, float]:
-    return affine[0, 0] * x + affine[0, 1] * y + affine[0, 2], affine[1, 0] * x + affine[1, 1] * y + affine[
-        1, 2
-    ]
-
-
-@inlined
-def _between(a: float, b: float, share: np.float32) -> float:
-    return a + share * (b - a)  # type: ignore[return-value]
+    u = affine[0, 0] * x + affine[0, 1] * y + affine[0, 2]
+    v = affine[1, 0] * x + affine[1, 1] * y + affine[1, 2]
+    return u, v

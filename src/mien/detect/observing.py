@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from mien.arrays import Pixels
-from mien.detect.early_layers import SIDE
 from mien.detect.face import Face
 from mien.detect.following import Follower
 from mien.detect.identity import PROBATION, People, Person
+from mien.detect.mesh import SIDE
 from mien.detect.search import Search
 from mien.detect.stretches import Shot, track
 from mien.errors import InputError, UsageError

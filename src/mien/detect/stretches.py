@@ -10,14 +10,18 @@ stretches, at places that depend on the video alone, and each passes through thr
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
+from queue import SimpleQueue
 
 from mien.detect.crop import Picture
 from mien.detect.face import RESUMED, Face
 from mien.detect.following import SEARCH_PERIOD, Follower, follow
 from mien.detect.search import keep_largest
-from mien.io.cores import map_ahead
 
 _FRAMES = 6, 30  # in a stretch: at least, and at most
 _STRETCH_PIXELS = 24_000_000  # which decide between those
@@ -40,7 +44,7 @@ Stretch = list[Shot]
 def track(shots: Iterable[Shot], max_faces: int, threads: int) -> Iterator[Stretch]:
     """Yield the same shots, a stretch at a time, with their faces."""
     before: Stretch = []
-    for stretch in map_ahead(_follow_through, _scouted(_cut(shots), max_faces), min(threads, _MOST_THREADS)):
+    for stretch in _followed(iter(shots), max_faces, min(threads, _MOST_THREADS)):
         if before:
             _carry(before[-1].faces, stretch, max_faces, forwards=True)
             _carry(stretch[0].faces, before[::-1], max_faces, forwards=False)
@@ -50,33 +54,50 @@ def track(shots: Iterable[Shot], max_faces: int, threads: int) -> Iterator[Stret
         yield before
 
 
-def _cut(shots: Iterable[Shot]) -> Iterator[Stretch]:
-    stretch: Stretch = []
-    for shot in shots:
-        late = len(stretch) >= _FRAMES[0] and shot.time - stretch[0].time >= SEARCH_PERIOD
-        if late or len(stretch) >= min(
-            max(_STRETCH_PIXELS // math.prod(shot.picture.shape[:2]), _FRAMES[0]), _FRAMES[1]
-        ):
-            yield stretch
-            stretch = []
-        stretch.append(shot)
-    yield from filter(None, [stretch[:-1], stretch[-1:]])  # so that the scout sees the last frame too
+def _numbered(shots: Iterator[Shot]) -> Iterator[tuple[int, Shot]]:
+    """Yield each shot with the number of its stretch. The last is a stretch alone, so that it is scouted."""
+    number, began, length, following = 0, math.nan, 0, next(shots, None)
+    while shot := following:
+        following = next(shots, None)
+        most = min(max(_STRETCH_PIXELS // math.prod(shot.picture.shape[:2]), _FRAMES[0]), _FRAMES[1])
+        late = length >= _FRAMES[0] and shot.time - began >= SEARCH_PERIOD
+        if late or not 0 < length < most or not following:
+            number, began, length = number + 1, shot.time, 0
+        length += 1
+        yield number, shot
 
 
-def _scouted(stretches: Iterable[Stretch], max_faces: int) -> Iterator[tuple[Stretch, Follower]]:
-    scout = Follower(max_faces)
-    for stretch in stretches:
-        first = stretch[0]
-        scout.faces = follow(first.picture, scout.faces, RESUMED)
-        scout.search(first.picture, first.time)
-        first.faces = scout.faces
-        yield stretch, replace(scout)
+def _followed(shots: Iterator[Shot], max_faces: int, threads: int) -> Iterator[Stretch]:
+    """Yield each stretch with its faces. Its thread gets each shot at once, while that is in the cache."""
+    scout, waiting = Follower(max_faces), deque[Future[Stretch]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for _, numbered in groupby(_numbered(shots), itemgetter(0)):
+            others = map(itemgetter(1), numbered)
+            first = next(others)
+            scout.faces = follow(first.picture, scout.faces, RESUMED)
+            scout.search(first.picture, first.time)
+            first.faces = scout.faces
+            if threads == 1:
+                yield _follow_through(first, others, replace(scout))
+                continue
+            decoded = SimpleQueue[Shot | None]()
+            try:
+                waiting.append(pool.submit(_follow_through, first, iter(decoded.get, None), replace(scout)))
+                for shot in others:
+                    decoded.put(shot)
+            finally:
+                decoded.put(None)
+            while len(waiting) > threads or (waiting and waiting[0].done()):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
-def _follow_through(start: tuple[Stretch, Follower]) -> Stretch:
-    stretch, follower = start
-    for shot in stretch[1:]:
+def _follow_through(first: Shot, others: Iterable[Shot], follower: Follower) -> Stretch:
+    stretch = [first]
+    for shot in others:
         shot.faces = follower.step(shot.picture, shot.time)
+        stretch.append(shot)
     return stretch
 
 

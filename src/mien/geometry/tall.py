@@ -15,7 +15,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from mien.arrays import Floats
 
@@ -39,7 +38,10 @@ class _Code:
         """A matrix without a reference count, which threads would contend for."""
         array = self.open(None)
         strides = [self.integer(8 * self.k), self.integer(8)]
-        populate_array(array, data, [height, self.integer(self.k)], strides, self.integer(8), meminfo=None)
+        shape = [height, self.integer(self.k)]
+        self.context.populate_array(
+            array, data=data, shape=shape, strides=strides, itemsize=self.integer(8), meminfo=None
+        )
         return array._getvalue()
 
     def open(self, value: Any, kind: Any = _MATRIX) -> Any:

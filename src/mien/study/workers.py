@@ -28,6 +28,8 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 2  # a worker can die through no fault of its file, as when the system runs short of memory
 CONNECT_SECONDS = 10
+# Else glibc returns each photo's memory to the system, and taking it back costs as much as decoding.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ class _Worker:
                     [sys.executable, "-P", "-m", "mien.study.serving"],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=os.environ | ONE_THREAD_EACH | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                    env=_KEEP_MEMORY
+                    | dict(os.environ)
+                    | ONE_THREAD_EACH
+                    | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 )
             return self._process
 

@@ -5,18 +5,16 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import av
-import cv2
 import numpy as np
 
 from mien.arrays import Floats, Pixels
+from mien.io.video import sampling
 
 # The shares of red and blue in luma, by ITU-T H.273 code. Untagged video is BT.601, as FFmpeg takes it.
 _BT601 = 0.299, 0.114
 _LUMA_SHARES = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
 _PLANAR_YUV = re.compile(r"yuv[ja]?4\d\dp(?:(\d+)le)?")
-# Luma, then colour. The nearest colour sample is what FFmpeg's own conversion takes, in a third of the time.
-_INTERPOLATIONS = cv2.INTER_LINEAR, cv2.INTER_NEAREST, cv2.INTER_NEAREST
 
 
 class View(NamedTuple):
@@ -47,40 +45,47 @@ class Planes:
     def __init__(self, frame: av.VideoFrame, view: View) -> None:
         self.shape = view.height, view.width
         self._frame, self._view = frame, view
+        self._planes: tuple[list[sampling.Plane], Floats] | None = None
 
-    def warp(self, placement: Floats, width: int, height: int, border: int) -> Pixels:
+    def warp(self, placement: Floats, width: int, height: int, black_border: bool = False) -> Pixels:
         """Return an RGB picture whose pixel (x, y) shows this frame's point `placement @ (x, y, 1)`.
 
-        `border` is OpenCV's: beyond the frame, the picture is black or repeats the edge.
+        Beyond the frame, the picture is black or repeats the edge.
         """
-        if not _PLANAR_YUV.fullmatch(self._frame.format.name):
-            self._frame = self._frame.reformat(
-                format="yuv444p", dst_color_range=_FULL_RANGE, dst_colorspace="ITU601", threads=1
-            )
-        frame = self._frame
-        kind, black, to_rgb = _coding(frame.format.name, frame.colorspace, frame.color_range)
-        fractions = self._view.to_stored[:, :2] @ placement
-        fractions[:, 2] += self._view.to_stored[:, 2]
-        channels = []
-        for plane, level, interpolation in zip(
-            frame.planes, black, _INTERPOLATIONS, strict=False
-        ):  # no alpha
-            strides = plane.line_size, kind.itemsize
-            stored = np.ndarray((plane.height, plane.width), kind, memoryview(plane), 0, strides)
-            to_plane = fractions * ((plane.width,), (plane.height,)) - (0, 0, 0.5)
-            flags = interpolation | cv2.WARP_INVERSE_MAP
-            channels.append(cv2.warpAffine(stored, to_plane, (width, height), None, flags, border, level))
-        rgb = cv2.transform(cv2.merge(channels), to_rgb)
-        return np.asarray(rgb if kind.itemsize == 1 else rgb.clip(max=255), np.uint8)
+        (luma, blue, red), to_rgb = self._planes or self._open()
+        rgb = np.empty((height, width, 3), np.uint8)
+        sampling.warp(luma, blue, red, self._view.to_stored, placement, to_rgb, black_border, rgb)
+        return rgb
 
     def rgb(self) -> Pixels:
         """Return the whole frame."""
-        return self.warp(np.eye(2, 3), self.shape[1], self.shape[0], cv2.BORDER_REPLICATE)
+        return self.warp(np.eye(2, 3), self.shape[1], self.shape[0])
+
+    def _open(self) -> tuple[list[sampling.Plane], Floats]:
+        frame = self._frame
+        size = max(frame.width, 2), max(frame.height, 2)
+        is_fit = size == (frame.width, frame.height) and frame.planes[0].line_size > 0
+        if not (is_fit and _PLANAR_YUV.fullmatch(frame.format.name)):
+            frame = frame.reformat(
+                *size, "yuv444p", dst_color_range=_FULL_RANGE, dst_colorspace="ITU601", threads=1
+            )
+        kind, to_rgb = _coding(frame.format.name, frame.colorspace, frame.color_range)
+        planes = [
+            (
+                np.frombuffer(memoryview(plane), kind),
+                plane.height,
+                plane.width,
+                plane.line_size // kind.itemsize,
+            )
+            for plane in frame.planes[:3]  # no alpha
+        ]
+        self._planes = planes, to_rgb
+        return self._planes
 
 
 @cache
-def _coding(name: str, colour_space: int, colour_range: int) -> tuple[np.dtype[Any], list[int], Floats]:
-    """Return a sample's type, the three samples of black, and the 3×4 map from samples to RGB."""
+def _coding(name: str, colour_space: int, colour_range: int) -> tuple[np.dtype[Any], Floats]:
+    """Return a sample's type, and the 3×4 map from samples to RGB."""
     bits = int(_PLANAR_YUV.findall(name)[0] or 8)
     full, step = colour_range == _FULL_RANGE or name.startswith("yuvj"), 2 ** (bits - 8)
     black = np.array([0 if full else 16, 128, 128]) * step
@@ -89,4 +94,4 @@ def _coding(name: str, colour_space: int, colour_range: int) -> tuple[np.dtype[A
     luma = np.array([red, 1 - red - blue, blue])
     to_yuv = np.array([luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)])
     to_rgb = np.linalg.inv(to_yuv) * gain
-    return np.dtype("u1" if bits == 8 else "<u2"), black.tolist(), np.c_[to_rgb, -to_rgb @ black]
+    return np.dtype("u1" if bits == 8 else "<u2"), np.c_[to_rgb, -to_rgb @ black].astype(np.float32)

@@ -21,7 +21,8 @@ Packet: TypeAlias = "av.Packet[Any]"
 
 _LENGTH_SLACK = 0.25  # seconds by which a whole file may fall short of the length that its header gives
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE; 0 is unknown
-_PIXELS_A_FACE = 1_000_000  # are decoded in the time that one face takes
+_PIXELS_A_FACE = 600_000  # are decoded in the time that one face takes
+_MOST_THREADS = 16  # that FFmpeg makes use of
 _MAX_STRETCH = 4  # of a pixel's width over its height, or the reverse; a tag beyond that is a mistake
 
 
@@ -108,7 +109,9 @@ class _Decoder:
         pixels = self._stream.width * self._stream.height
         self._stream.thread_type = "AUTO"
         share = max(math.ceil(threads * pixels / (pixels + _PIXELS_A_FACE)), 1)
-        self._stream.thread_count = share + (share > 1)  # its threads wait on each other, so one is spare
+        self._stream.thread_count = (
+            1 if share == 1 else min(2 * share, _MOST_THREADS)
+        )  # they wait on each other
         self._origin = (container.start_time or 0) / av.time_base
         self._tick = float(self._stream.time_base or 1)  # seconds
         self._period = 1 / float(_rate(self._stream))

@@ -1,0 +1,12 @@
+"""Running the detector's three TensorFlow Lite networks, in Numba.
+
+Their layers are small, so a general runtime spends much of its time moving each operator's result through
+memory. Here several operators run as one step, and a whole network in one call that holds no lock.
+"""
+
+from mien.detect.network.plan import Map, Plan, make_plan
+from mien.detect.network.running import interpolate, run
+from mien.detect.network.steps import Steps
+from mien.detect.network.tflite import Graph
+
+__all__ = ["Graph", "Map", "Plan", "Steps", "interpolate", "make_plan", "run"]

@@ -1,0 +1,166 @@
+"""A convolution step. It works a band of rows at a time, so that its inputs stay in the nearest cache."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mien.arrays import Floats, Pixels
+from mien.detect.network.lanes import LANES, add, load, multiply_add, rectify, registers, repeat, store
+from mien.detect.network.steps import BAND, DEPTHWISE, POINTWISE, STEM, TILE, ZEROS, Step
+from mien.jit import inlined
+
+_BAND_PIXELS = 32  # at least, so that a weight which is fetched gets used
+
+
+@inlined
+def convolve(step: Step, weights: Floats, memory: Floats, pixels: Pixels, black: float) -> None:
+    side, height = step.side, 1
+    while height < side and (height * side % TILE or height * side < _BAND_PIXELS):
+        height += 1
+    bands = -(-side // height)
+    for band in range(bands + 1):  # a band is replaced only once the next has read its last row
+        filling, filled = BAND * (1 + band % 2), BAND * (2 - band % 2)
+        for y in range(band * height, min((band + 1) * height, side)):
+            if step.kind == STEM:
+                _read_pixels(step, y, pixels, black, memory, filling)
+            elif step.kind == DEPTHWISE:
+                _filter(step, y, weights, memory, filling + y % height * side * step.source_width)
+        if band > 0:
+            first, stop = (band - 1) * height * side, min(band * height, side) * side
+            inputs = step.source + first * step.source_width if step.kind == POINTWISE else filled
+            channel = 0
+            while channel < step.width:
+                if _ROOMY and step.width - channel >= 4 * LANES:
+                    channel += _mix_four(step, first, stop, channel, inputs, weights, memory)
+                elif step.width - channel >= 2 * LANES:
+                    channel += _mix_two(step, first, stop, channel, inputs, weights, memory)
+                else:
+                    channel += _mix_one(step, first, stop, channel, inputs, weights, memory)
+
+
+@inlined
+def _line(step: Step) -> int:
+    """Return the numbers from one row of a stem's inputs to the next: a row of pixels, and zeros."""
+    return 3 * step.source_side + 2 * LANES
+
+
+@inlined
+def _read_pixels(step: Step, y: int, pixels: Pixels, black: float, memory: Floats, out: int) -> None:
+    """Put the rows that a stem reads for its row `y` at `out`, as levels from `black` to 1."""
+    gain, shift, zero, length = repeat((1 - black) / 255), repeat(black), repeat(0), 3 * step.source_side
+    for row in range(step.rows):
+        line, at = out + row * _line(step), 2 * y + row - step.margin
+        store(memory, line, zero)
+        line += 3 * step.margin
+        for i in range(0, length, LANES):
+            inside = 0 <= at < step.source_side
+            store(
+                memory, line + i, multiply_add(load(pixels, at * length + i), gain, shift) if inside else zero
+            )
+        store(memory, line + length, zero)
+
+
+@inlined
+def _filter(step: Step, y: int, weights: Floats, memory: Floats, out: int) -> None:
+    """Put a row of the depthwise convolution at `out`. Its window slides, so a pixel is loaded once."""
+    n, side, halves = step.source_width, step.side, step.side < step.source_side
+    top, second = (2 * y if halves else y) - step.margin, 1 - step.margin
+    rows = _row(step, top), _row(step, top + 1), _row(step, top + 2)
+    nothing = repeat(0), repeat(0), repeat(0)
+    for c in range(0, n, LANES):
+        at = step.filters + 10 * c
+        lines = at, at + 3 * LANES, at + 6 * LANES
+        taps = _column(weights, lines, 0), _column(weights, lines, LANES), _column(weights, lines, 2 * LANES)
+        bias = load(weights, at + 9 * LANES)
+        left = nothing if step.margin else _column(memory, rows, c)
+        if halves:
+            for x in range(side):
+                at = 2 * x + second
+                right = _column(memory, rows, (at + 1) * n + c) if at + 1 < 2 * side else nothing
+                store(
+                    memory,
+                    out + x * n + c,
+                    _weigh((left, _column(memory, rows, at * n + c), right), taps, bias),
+                )
+                left = right
+        else:
+            middle = _column(memory, rows, c)
+            for x in range(side - 1):
+                right = _column(memory, rows, (x + 1) * n + c)
+                store(memory, out + x * n + c, _weigh((left, middle, right), taps, bias))
+                left, middle = middle, right
+            store(memory, out + (side - 1) * n + c, _weigh((left, middle, nothing), taps, bias))
+
+
+@inlined
+def _row(step: Step, y: int) -> int:
+    return step.source + y * step.source_side * step.source_width if 0 <= y < step.source_side else ZEROS
+
+
+@inlined
+def _column(values: Floats, rows: tuple[int, int, int], at: int) -> Any:
+    return load(values, rows[0] + at), load(values, rows[1] + at), load(values, rows[2] + at)
+
+
+@inlined
+def _weigh(window: Any, taps: Any, total: Any) -> Any:
+    for x in range(3):
+        for y in range(3):
+            total = multiply_add(window[x][y], taps[x][y], total)
+    return total
+
+
+def _mixer(pixels: int, vectors: int) -> Callable[..., int]:
+    """Return a function that mixes so many vectors of channels, and returns how many channels that is.
+
+    It keeps the sums of several `pixels` in registers, so that each weight that it loads serves them all.
+    """
+    room = pixels * vectors * LANES
+
+    @inlined
+    def mix(
+        step: Step, first: int, stop: int, channel: int, inputs: int, weights: Floats, memory: Floats
+    ) -> int:
+        rows, run, line, width, target = step.rows, step.run, _line(step), step.width, step.target
+        residual, residual_width = step.residual, step.residual_width
+        pitch = step.source_width * (2 if step.kind == STEM else 1)
+        taps, block = step.mixers + channel * (rows * run + 2), (rows * run + 2) * LANES
+        bias, sums = taps + block - 2 * LANES, registers(room)
+        for pixel in range(first, stop, pixels):
+            for v in range(vectors):
+                c = channel + v * LANES
+                at, skip = (
+                    (residual + pixel * residual_width + c, residual_width)
+                    if c < residual_width
+                    else (ZEROS, 0)
+                )
+                for p in range(pixels):
+                    total = add(load(weights, bias + v * block), load(memory, at + p * skip))
+                    store(sums, (p * vectors + v) * LANES, total)
+            tap = taps
+            for row in range(rows):
+                start = inputs + (pixel - first) * pitch + row * line
+                for at in range(start, start + run):
+                    for p in range(pixels):
+                        level = repeat(memory[np.uintp(at + p * pitch)])
+                        for v in range(vectors):
+                            place = (p * vectors + v) * LANES
+                            store(
+                                sums,
+                                place,
+                                multiply_add(level, load(weights, tap + v * block), load(sums, place)),
+                            )
+                    tap += LANES
+            for v in range(vectors):
+                slopes = load(weights, bias + v * block + LANES)
+                for p in range(pixels):
+                    at = target + (pixel + p) * width + channel + v * LANES
+                    store(memory, at, rectify(load(sums, (p * vectors + v) * LANES), slopes))
+        return vectors * LANES
+
+    return mix
+
+
+_ROOMY = LANES == 16  # AVX-512 has registers for sixteen sums; other processors for eight
+_mix_one, _mix_two, _mix_four = _mixer(8, 1), _mixer(8 if _ROOMY else 4, 2), _mixer(4, 4)
