@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from operator import itemgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -16,7 +15,7 @@ from mien.errors import MienError
 Result = TypeVar("Result")
 
 _NUMBERS_PER_THREAD = 500_000  # about 0.4 ms of work, which is a few times the cost of starting a thread
-_STACKED = itemgetter(None)  # a matrix as a stack of one
+_DOUBLE, _contiguous, _empty = np.dtype(float), np.ascontiguousarray, np.empty  # to be looked up once
 
 
 class GeometryError(MienError, ValueError):
@@ -60,19 +59,30 @@ def share(work: Callable[[int, int], Result], rows: int, numbers_per_row: int) -
         return [work(0, edges[1]), *others]
 
 
-def run(kernel: Callable[..., bool], *operands: ArrayLike, scalar: bool = False) -> tuple[Floats, bool]:
-    """Return a matrix, or a `scalar`, for each set of broadcast `operands`, and whether none is NaN."""
-    arrays = list(map(as_matrices, operands))
+def run(
+    kernel: Callable[..., bool], a: ArrayLike, b: Any = ..., c: Any = ..., scalar: bool = False
+) -> tuple[Floats, bool]:
+    """Return a matrix, or a `scalar`, for each set of up to three broadcast operands, and if none is NaN."""
+    a = _contiguous(a, _DOUBLE)
+    shape = a.shape
+    # One face is spelt out, since a loop over its operands would cost more than its maths.
+    if len(shape) == 2 and shape[0] > shape[1] > 0:
+        out, k = _empty(1 if scalar else shape), (0,) * shape[1]
+        if b is ...:
+            return out, kernel(a, out, 0, 1, k)
+        if (b := _contiguous(b, _DOUBLE)).shape == shape:
+            if c is ...:
+                return out[0, ...] if scalar else out, kernel(a, b, out, 0, 1, k)
+            if (c := _contiguous(c, _DOUBLE)).shape == shape:
+                return out, kernel(a, b, c, out, 0, 1, k)
+    return _run_batch(kernel, [as_matrices(operand) for operand in (a, b, c) if operand is not ...], scalar)
+
+
+def _run_batch(kernel: Callable[..., bool], arrays: list[Floats], scalar: bool) -> tuple[Floats, bool]:
     shape = arrays[0].shape
-    for array in arrays:
-        if array.shape != shape:
-            shape, arrays = _broadcast(arrays)
-            break
-    m, k = shape[-2:]
-    if len(shape) == 2:  # one face, for which reshaping and sharing would cost more than the kernel
-        out = np.empty(1 if scalar else (1, m, k))
-        return out[0, ...], kernel(*map(_STACKED, arrays), out, 0, 1, (0,) * k)
-    rows = math.prod(shape[:-2])
+    if any(array.shape != shape for array in arrays):
+        shape, arrays = _broadcast(arrays)
+    rows, (m, k) = math.prod(shape[:-2]), shape[-2:]
     out, stacks = np.empty(rows if scalar else (rows, m, k)), [array.reshape(-1, m, k) for array in arrays]
     sound = share(lambda start, stop: kernel(*stacks, out, start, stop, (0,) * k), rows, m * k)
     return out.reshape(shape[:-2] if scalar else shape), all(sound)

@@ -151,12 +151,12 @@ else:
 
     @intrinsic
     def matrix(_, stack, row, k):
-        """Return `stack[row]` of an (n, m, k) array. A stack of one matrix stands for every row."""
+        """Return `stack[row]` of an (n, m, k) array. One matrix, stacked or not, stands for every row."""
 
         def emit(context, builder, _, arguments):
             code = _Code(context, builder, len(k))
             array = code.open(arguments[0], stack)
-            count, height, width = cgutils.unpack_tuple(builder, array.shape)
+            count, height, width = [code.integer(1), *cgutils.unpack_tuple(builder, array.shape)][-3:]
             index = builder.select(
                 builder.icmp_signed("==", count, code.integer(1)), code.integer(0), arguments[1]
             )
