@@ -9,13 +9,13 @@ import numpy as np
 from mien.arrays import Floats, Integers, Pixels
 from mien.mesh.normals import vertex_normals
 from mien.mesh.raster import rasterise
+from mien.models.scan_model import CHIN_UP
 from training.expressions import Act
 from training.head import EYEBALLS, Part, lip_gap, load_head, rotation
 from training.people import Person, crease_depths, texels
 
 SIDE = 272  # pixels
 _FIELD = 29.0  # cm across the picture, at the face
-_UPRIGHT = 4.0  # degrees; people who face a camera hold the chin this much higher than the ICT head does
 _PIVOT = np.array([0, 1, 7], np.float32)  # the point of the head that the camera looks at
 
 
@@ -82,7 +82,7 @@ def photograph(person: Person, act: Act, pose: Floats, scene: Scene) -> tuple[Pi
 
 def pose_head(points: Floats, pose: Floats) -> Floats:
     """Return (..., v, 3) points of the head after (..., 3) yaw, pitch and roll."""
-    return (points - _PIVOT) @ (rotation(*pose.T) @ rotation(0, _UPRIGHT)).mT
+    return (points - _PIVOT) @ (rotation(*pose.T) @ rotation(0, CHIN_UP)).mT
 
 
 def project(posed: Floats, distance: float | Floats, shape: tuple[int, ...]) -> Floats:

@@ -1,5 +1,7 @@
 """The errors that mien raises on purpose. The command line prints each as one line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike, fspath
 
 
@@ -20,3 +22,14 @@ class InputError(MienError, ValueError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+
+@contextmanager
+def reading(path: str | PathLike[str]) -> Iterator[None]:
+    """Name the file and the cause when it cannot be opened, or is not text."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(path, "not UTF-8 text; save it as UTF-8 (in Excel, as 'CSV UTF-8')") from error

@@ -19,7 +19,7 @@ from mien.faces.facs import ACTION_UNITS, GAZE, MAX_INTENSITY, POSE, UNITS
 from mien.faces.orientation import as_pictured
 from mien.io.atomic import whole_file
 from mien.io.numerals import parse_number
-from mien.io.results import check_suffix
+from mien.io.outputs import check_suffix
 from mien.report import palette
 from mien.report.courses import Clock
 from mien.report.readings import Readings

@@ -37,7 +37,7 @@ def evaluate(
 
 
 def _check_outputs(manifest: Path, json: Path | None, plot: Path | None) -> None:
-    from mien.io.results import check_suffix
+    from mien.io.outputs import check_suffix
     from mien.models.trained.dataset import protect_files
 
     if plot:

@@ -6,13 +6,18 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mien.arrays import Floats
+from mien.arrays import Floats, Integers
 from mien.detect.crop import Crop, Picture, sample
 from mien.detect.network import Graph, Map, Plan, make_plan, run
 from mien.detect.weights import FAR_DETECTOR, NEAR_DETECTOR, read_weights
+from mien.jit import inlined, kernel
 
-_LEAST_SCORE = 0.3  # low, because the mesh has the last word
+Points = NDArray[np.complex128]
+
+_LEAST_LOGIT = math.log(0.3 / 0.7)  # a low score, because the mesh has the last word
+_POINTS = 8  # that an anchor gives
 
 
 class Reach(NamedTuple):
@@ -55,42 +60,66 @@ class Detector:
         logits, offsets = ([maps[tensor] for tensor in tensors] for tensors in zip(*reach.grids, strict=True))
         self._anchors = np.concatenate([_anchors(reach, grid) for grid in logits])
         self._logits = np.concatenate([grid.places for grid in logits], axis=None)
-        self._offsets = np.concatenate([grid.places for grid in offsets], axis=None).reshape(
-            len(self._logits), -1
-        )
+        self._offsets = np.concatenate([grid.places[:, :: 2 * _POINTS] for grid in offsets], axis=None)
+        self._merged = np.empty((len(self._anchors), _POINTS), complex)
 
     def __call__(self, picture: Picture, window: Crop) -> list[Candidate]:
-        pixels = sample(picture, window, self._reach.side, black_border=True)
-        run(self._plan.stages[0], self._plan.weights, self._memory, pixels, -1.0)
-        logits = self._memory[self._logits]
-        [hits] = (logits > math.log(_LEAST_SCORE / (1 - _LEAST_SCORE))).nonzero()
-        if not len(hits):
-            return []
-        scores = 1 / (1 + np.exp(-logits[hits]))
-        # Each hit is eight points x + iy: the box's centre, its size, and the six keypoints.
-        points = self._memory[self._offsets[hits]].view(np.complex64)
-        sizes, points = np.abs(points[:, 1].real), np.delete(points, 1, axis=1) + self._anchors[hits, None]
-        candidates = []
-        while scores.any():
-            best = scores.argmax()
-            shares = scores * (np.abs(points[:, 0] - points[best, 0]) <= sizes[best] / 2)
-            mean = shares / shares.sum()
-            crop = self._crop(window, (mean @ points).tolist(), float(mean @ sizes))
-            candidates.append(Candidate(crop, float(scores[best])))
-            scores = scores - shares
-        return candidates
+        reach, plan = self._reach, self._plan
+        pixels = sample(picture, window, reach.side, black_border=True)
+        run(plan.stages[0], plan.weights, self._memory, pixels, -1.0)
+        count = _merge(self._memory, self._logits, self._offsets, self._anchors, self._merged)
+        return [self._candidate(window, *row) for row in self._merged[:count].tolist()]
 
-    def _crop(self, window: Crop, points: list[complex], size: float) -> Crop:
-        centre, *keypoints = points
-        centre += sum(
-            pull * (point - centre) for pull, point in zip(self._reach.pull, keypoints, strict=True)
-        )
-        x, y = (window.placement(self._reach.side) @ (centre.real, centre.imag, 1)).tolist()
-        size *= self._reach.growth * window.size / self._reach.side
-        return Crop(x, y, size, window.angle + cmath.phase(keypoints[1] - keypoints[0]))
+    def _candidate(self, window: Crop, centre: complex, box: complex, *keypoints: complex) -> Candidate:
+        side, pulls = self._reach.side, zip(self._reach.pull, keypoints, strict=True)
+        centre += sum(pull * (point - centre) for pull, point in pulls)
+        x, y = (window.placement(side) @ (centre.real, centre.imag, 1)).tolist()
+        size, score = box.real * self._reach.growth * window.size / side, box.imag
+        return Candidate(Crop(x, y, size, window.angle + cmath.phase(keypoints[1] - keypoints[0])), score)
 
 
-def _anchors(reach: Reach, logits: Map) -> Floats:
+@kernel
+def _merge(memory: Floats, logits: Integers, offsets: Integers, anchors: Points, merged: Points) -> int:
+    """Average the anchors that see one face, the surest face first, and return how many faces there are.
+
+    An anchor gives eight points x + iy: the box's centre, its size, and the six keypoints. So does a row
+    of `merged`, but with the score in place of the box's height.
+    """
+    scores, hits, count = np.empty(len(logits)), np.empty(len(logits), np.intp), 0
+    for anchor in range(len(logits)):
+        if memory[logits[anchor]] > _LEAST_LOGIT:
+            scores[count], hits[count] = 1 / (1 + math.exp(-memory[logits[anchor]])), anchor
+            count += 1
+    for face in range(count + 1):
+        best, score = 0, 0.0
+        for hit in range(count):
+            if scores[hit] > score:
+                best, score = hits[hit], scores[hit]
+        if not score:
+            break
+        centre, total = _point(memory, offsets[best], anchors[best], 0), 0.0
+        size = abs(memory[offsets[best] + 2])
+        for n in range(_POINTS):
+            merged[face, n] = 0
+        for hit in range(count):
+            at, anchor = offsets[hits[hit]], anchors[hits[hit]]
+            if abs(_point(memory, at, anchor, 0) - centre) <= size / 2:
+                for n in range(_POINTS):
+                    merged[face, n] += scores[hit] * _point(memory, at, anchor, n)
+                total, scores[hit] = total + scores[hit], 0
+        for n in range(_POINTS):
+            merged[face, n] *= 1 / total
+        merged[face, 1] = complex(merged[face, 1].real, score)
+    return face
+
+
+@inlined
+def _point(memory: Floats, offsets: int, anchor: complex, number: int) -> complex:
+    x, y = float(memory[offsets + 2 * number]), float(memory[offsets + 2 * number + 1])
+    return complex(abs(x), y) if number == 1 else anchor + complex(x, y)
+
+
+def _anchors(reach: Reach, logits: Map) -> Points:
     """Return the centres x + iy of a grid's anchors, in the order of their logits."""
     count = logits.side * reach.parts
     centres = ((np.arange(count) + 0.5) * reach.side / count).reshape(logits.side, reach.parts)

@@ -33,34 +33,34 @@ class Layout:
         return " ".join(filter(None, [f"{self.size}-point", self.name, "layout"]))
 
 
-def _span(first: int, last: int) -> Indices:
+def span(first: int, last: int) -> Indices:
     """Return the indices from `first` to `last`, both included, in either direction."""
     step = 1 if last >= first else -1
     return tuple(range(first, last + step, step))
 
 
-def _closed(outline: Indices) -> Indices:
+def closed(outline: Indices) -> Indices:
     return (*outline, outline[0])
 
 
 IBUG_68 = Layout(
     "iBUG",
     68,
-    regions={"brow": _span(17, 26), "eye": _span(36, 47), "nose": _span(27, 35), "mouth": _span(48, 67)},
+    regions={"brow": span(17, 26), "eye": span(36, 47), "nose": span(27, 35), "mouth": span(48, 67)},
     mirror=(
-        *(*_span(16, 0), *_span(26, 17), *_span(27, 30), *_span(35, 31)),
-        *(*_span(45, 42), 47, 46, *_span(39, 36), 41, 40),
-        *(*_span(54, 48), *_span(59, 55), *_span(64, 60), *_span(67, 65)),
+        *(*span(16, 0), *span(26, 17), *span(27, 30), *span(35, 31)),
+        *(*span(45, 42), 47, 46, *span(39, 36), 41, 40),
+        *(*span(54, 48), *span(59, 55), *span(64, 60), *span(67, 65)),
     ),
     outlines=(
-        *(_span(0, 16), _span(17, 21), _span(22, 26), _span(27, 30), _span(31, 35)),
-        *(_closed(_span(*ends)) for ends in [(36, 41), (42, 47), (48, 59), (60, 67)]),
+        *(span(0, 16), span(17, 21), span(22, 26), span(27, 30), span(31, 35)),
+        *(closed(span(*ends)) for ends in [(36, 41), (42, 47), (48, 59), (60, 67)]),
     ),
 )
 
 # The detector's mesh. Lists run over the subject's right half; the mirror gives the left.
 # fmt: off
-_MIDLINE = (0, 1, 2, 4, 5, 6, *_span(8, 19), 94, 151, 152, 164, 168, 175, 195, 197, 199, 200)
+_MIDLINE = (0, 1, 2, 4, 5, 6, *span(8, 19), 94, 151, 152, 164, 168, 175, 195, 197, 199, 200)
 _OVAL = (10, 109, 67, 103, 54, 21, 162, 127, 234, 93, 132, 58, 172, 136, 150, 149, 176, 148, 152)
 _BROW = (70, 63, 105, 66, 107, 55, 65, 52, 53, 46)
 _EYE = (33, 246, 161, 160, 159, 158, 157, 173, 133, 155, 154, 153, 145, 144, 163, 7)
@@ -74,20 +74,20 @@ _INNER_LIP = (13, 82, 81, 80, 191, 78, 95, 88, 178, 87, 14)
 
 def _mesh_layout() -> Layout:
     # The right half is numbered first, and the left half follows in the same order.
-    right = (*(i for i in range(248) if i not in _MIDLINE), *_span(468, 472))
-    left = (*_span(248, 467), 473, 476, 475, 474, 477)
+    right = (*(i for i in range(248) if i not in _MIDLINE), *span(468, 472))
+    left = (*span(248, 467), 473, 476, 475, 474, 477)
     opposite = dict(zip(right + left + _MIDLINE, left + right + _MIDLINE, strict=True))
 
     def mirrored(points: Indices) -> Indices:
         return tuple(opposite[i] for i in points)
 
     halves = {"brow": _BROW, "eye": _EYE, "nose": _NOSE_RIDGE + _NOSE_BASE, "mouth": _OUTER_LIP + _INNER_LIP}
-    lines = (_OVAL, _closed(_BROW), _closed(_EYE), _closed(_IRIS), _NOSE_BASE, _OUTER_LIP, _INNER_LIP)
+    lines = (_OVAL, closed(_BROW), closed(_EYE), closed(_IRIS), _NOSE_BASE, _OUTER_LIP, _INNER_LIP)
     return Layout(
         "MediaPipe",
         478,
         regions={name: tuple(sorted({*half, *mirrored(half)})) for name, half in halves.items()},
-        mirror=mirrored(_span(0, 477)),
+        mirror=mirrored(span(0, 477)),
         outlines=(_NOSE_RIDGE, *lines, *map(mirrored, lines)),
     )
 

@@ -1,24 +1,24 @@
 """Layouts that belong to one file format. A count does not identify them, so their readers name them."""
 
-from mien.faces.layouts import Layout, _closed, _span
+from mien.faces.layouts import Layout, closed, span
 
 IMM_58 = Layout(
     "IMM",
     58,
-    regions={"brow": _span(29, 38), "eye": _span(13, 28), "nose": _span(47, 57), "mouth": _span(39, 46)},
+    regions={"brow": span(29, 38), "eye": span(13, 28), "nose": span(47, 57), "mouth": span(39, 46)},
     outlines=(
-        *(_span(*ends) for ends in [(0, 12), (29, 33), (34, 38), (47, 57)]),
-        *(_closed(_span(*ends)) for ends in [(13, 20), (21, 28), (39, 46)]),
+        *(span(*ends) for ends in [(0, 12), (29, 33), (34, 38), (47, 57)]),
+        *(closed(span(*ends)) for ends in [(13, 20), (21, 28), (39, 46)]),
     ),
 )
 
 BU3DFE_83 = Layout(
     "BU-3DFE",
     83,
-    regions={"brow": _span(16, 35), "eye": _span(0, 15), "nose": _span(36, 47), "mouth": _span(48, 67)},
+    regions={"brow": span(16, 35), "eye": span(0, 15), "nose": span(36, 47), "mouth": span(48, 67)},
     outlines=(
-        *(_span(36, 47), _span(68, 82)),
-        *(_closed(_span(*ends)) for ends in [(0, 7), (8, 15), (16, 25), (26, 35), (48, 59), (60, 67)]),
+        *(span(36, 47), span(68, 82)),
+        *(closed(span(*ends)) for ends in [(0, 7), (8, 15), (16, 25), (26, 35), (48, 59), (60, 67)]),
     ),
 )
 
@@ -27,23 +27,23 @@ WEBMORPH_189 = Layout(
     "WebMorph",
     189,
     regions={
-        "brow": _span(71, 86),
-        "eye": _span(18, 33),
-        "nose": (*_span(50, 70), *_span(179, 182)),
-        "mouth": _span(87, 108),
+        "brow": span(71, 86),
+        "eye": span(18, 33),
+        "nose": (*span(50, 70), *span(179, 182)),
+        "mouth": span(87, 108),
     },
     outlines=(
-        *(_closed(_span(2, 9)), _closed(_span(10, 17))),
-        *(_closed((*_span(18, 22), 30, 29, 28)), _closed((*_span(23, 27), 33, 32, 31))),
-        *(_closed((*_span(71, 76), 84, 83)), _closed((*_span(77, 82), 86, 85))),
+        *(closed(span(2, 9)), closed(span(10, 17))),
+        *(closed((*span(18, 22), 30, 29, 28)), closed((*span(23, 27), 33, 32, 31))),
+        *(closed((*span(71, 76), 84, 83)), closed((*span(77, 82), 86, 85))),
         *(
-            _span(50, 55),
-            (*_span(56, 60), 55),
-            (*_span(61, 65), 179, 180, 55),
-            (*_span(66, 70), 182, 181, 55),
+            span(50, 55),
+            (*span(56, 60), 55),
+            (*span(61, 65), 179, 180, 55),
+            (*span(66, 70), 182, 181, 55),
         ),
-        *((87, *_span(first, first + 4), 93) for first in (88, 94, 99, 104)),
-        _closed((109, *_span(134, 144), 112, 187, 113, 188, 114, *_span(133, 125), 111, 186, 110, 185)),
+        *((87, *span(first, first + 4), 93) for first in (88, 94, 99, 104)),
+        closed((109, *span(134, 144), 112, 187, 113, 188, 114, *span(133, 125), 111, 186, 110, 185)),
     ),
 )
 
@@ -59,10 +59,10 @@ BOSPHORUS_NAMES = (
 BOSPHORUS_22 = Layout(
     "Bosphorus",
     22,
-    regions={"brow": _span(0, 5), "eye": _span(6, 9), "nose": _span(10, 14), "mouth": _span(15, 20)},
-    mirror=(*_span(5, 0), *_span(9, 6), 11, 10, 14, 13, 12, 17, 16, 15, *_span(18, 21)),
+    regions={"brow": span(0, 5), "eye": span(6, 9), "nose": span(10, 14), "mouth": span(15, 20)},
+    mirror=(*span(5, 0), *span(9, 6), 11, 10, 14, 13, 12, 17, 16, 15, *span(18, 21)),
     outlines=(
         *((0, 1, 2), (3, 4, 5), (6, 7), (8, 9), (10, 12, 13, 14, 11)),
-        *(_closed((15, 16, 17, 20)), _closed((15, 18, 17, 19))),
+        *(closed((15, 16, 17, 20)), closed((15, 18, 17, 19))),
     ),
 )

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mien.errors import InputError, UsageError
+from mien.errors import InputError, UsageError, reading
 from mien.io.atomic import whole_file
 from mien.limits import MAX_UNPACKED_BYTES
 
@@ -48,26 +48,29 @@ def write_archive(
 
 def read_archive(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """Return the header and the arrays of a `.mien` file."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(
-                    path, f"unpacks to over {MAX_UNPACKED_BYTES >> 20} MB, the limit for a model."
-                )
-            header = json.loads(_member(archive, _HEADER))
-            if header["format"] != "mien":
-                raise ValueError("its header is another program's")
-            if header["version"] > VERSION:
-                newer = f"has format version {header['version']}, and this mien reads up to {VERSION}."
-                raise InputError(path, f"{newer} Upgrade mien.")
-            names = [name for name in archive.namelist() if name.endswith(".npy")]
-            return header, {name.removesuffix(".npy"): _unpack(_member(archive, name)) for name in names}
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        raise InputError(path, f"is damaged, or is not a mien model ({error}).") from error
+    with reading(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return _contents(path, archive)
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(path, f"is damaged, or is not a mien model ({error}).") from error
+
+
+def _contents(
+    path: str | PathLike[str], archive: zipfile.ZipFile
+) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(path, f"unpacks to over {MAX_UNPACKED_BYTES >> 20} MB, the limit for a model.")
+    header = json.loads(_member(archive, _HEADER))
+    if header["format"] != "mien":
+        raise ValueError("its header is another program's")
+    if header["version"] > VERSION:
+        newer = f"has format version {header['version']}, and this mien reads up to {VERSION}."
+        raise InputError(path, f"{newer} Upgrade mien.")
+    names = [name for name in archive.namelist() if name.endswith(".npy")]
+    return header, {name.removesuffix(".npy"): _unpack(_member(archive, name)) for name in names}
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -2,11 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from mien.errors import UsageError
 
 
 @contextmanager
@@ -20,10 +18,3 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def protect_inputs(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
-    """Refuse an `output` that is one of the `inputs`, under whatever name."""
-    target = Path(output)
-    if target.exists() and any(Path(path).exists() and target.samefile(path) for path in inputs):
-        raise UsageError(f"{output} is also an input, and would be replaced. Choose another output.")

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien.arrays import Floats
-from mien.errors import InputError
+from mien.errors import InputError, reading
 from mien.io.numerals import decimal_mark, parse_number
 from mien.io.workbook import read_sheets
 
@@ -214,17 +214,6 @@ def open_table(
 def column_key(name: str) -> str:
     """Return what all spellings of a column's name share: "Face ID" is face_id."""
     return name.casefold().replace(" ", "_")
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Name the file and the cause when it cannot be opened, or is not text."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
-    except UnicodeDecodeError as error:
-        raise InputError(path, "not UTF-8 text; save it as UTF-8 (in Excel, as 'CSV UTF-8')") from error
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

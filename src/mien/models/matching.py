@@ -10,8 +10,9 @@ import pandas as pd
 
 from mien.arrays import Floats
 from mien.errors import InputError, MienError, UsageError
-from mien.io.results import check_suffix
-from mien.io.rows import Row, write_rows
+from mien.io.outputs import check_suffix
+from mien.io.results import SUFFIXES
+from mien.io.table_writing import Row, write_rows
 from mien.models.scan_faces import face_model
 from mien.models.scan_files import scans_in
 from mien.scans.registration import open_scan
@@ -33,7 +34,7 @@ def match(
     if top is not None and top < 1:
         raise UsageError(f"top must be at least 1, not {top}.")
     if output is not None:
-        check_suffix(output)
+        check_suffix(output, SUFFIXES)
     paths = scans_in([Path(probes)] if isinstance(probes, str | PathLike) else list(map(Path, probes)))
     if not paths:
         raise MienError("found no scan to match.")

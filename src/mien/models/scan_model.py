@@ -12,7 +12,7 @@ from mien.models.reader import COLUMNS
 from mien.models.scan_faces import face_model, upright
 from mien.scans import scan_layout
 
-_CHIN_UP = 4.0  # degrees by which people who face a camera look higher than the template does
+CHIN_UP = 4.0  # degrees by which people who face a camera look higher than the template does
 
 
 class ScanModel:
@@ -51,7 +51,7 @@ class ScanModel:
 def _pose(control_points: Floats) -> Floats:
     """Return yaw, pitch and roll, as if the scan were seen from +z with +y up."""
     head = Rotation.from_matrix(upright(control_points).rotation.T) * Rotation.from_euler(
-        "x", _CHIN_UP, degrees=True
+        "x", CHIN_UP, degrees=True
     )
     return np.asarray(head.as_euler("yxz", degrees=True) * (1, -1, 1))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mien.arrays import Floats
 from mien.io.meshes import WRITTEN_SUFFIXES
-from mien.io.results import check_suffix
+from mien.io.outputs import check_suffix
 from mien.mesh.surface import Mesh, flipped
 from mien.models.scan_faces import face_model, upright
 from mien.scans.registration import open_scan

@@ -7,7 +7,8 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from mien.errors import InputError, UsageError
+from mien.errors import InputError
+from mien.io.outputs import check_suffix
 from mien.models.trained.dataset import OnSkip, Progress, protect_files, read_dataset
 from mien.models.trained.fitting import fit
 from mien.models.trained.members import check_method
@@ -35,8 +36,7 @@ def train(
     manifest = Path(manifest)
     if output is not None:
         protect_files(output, manifest)
-        if Path(output).suffix.lower() != ".mien":
-            raise UsageError(f"{output}: a model's name ends in .mien.")
+        check_suffix(output, [".mien"])
     dataset = read_dataset(manifest, on_skip, progress)
     with small_classes_allowed():
         model = fit(dataset, method, Path(output or manifest).stem)

@@ -12,10 +12,9 @@ from mien.arrays import Floats
 from mien.errors import InputError, UsageError
 from mien.faces import Track
 from mien.io import animation
-from mien.io.atomic import protect_inputs
 from mien.io.landmarks import WRITABLE, write_landmarks
 from mien.io.manifest import Recording
-from mien.io.results import check_suffix
+from mien.io.outputs import check_suffix, protect_inputs
 from mien.learn.spaces import GRASSMANN, centred
 from mien.models.trained.landmarks import main_track
 from mien.sources import Kind, kind_of, observe

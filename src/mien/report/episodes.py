@@ -14,7 +14,8 @@ from mien.errors import MienError
 from mien.faces.facs import ACTION_UNITS, PRESENT
 from mien.io.atomic import whole_file
 from mien.io.elan import Annotation, write_elan
-from mien.io.results import SUFFIXES, Columns, check_suffix, spreadsheet_text
+from mien.io.outputs import check_suffix
+from mien.io.results import SUFFIXES, Columns, spreadsheet_text
 from mien.report.readings import MAX_FRAME_STEP, Readings
 from mien.report.recordings import Results, recordings
 
@@ -128,8 +129,7 @@ def write_events(
     episodes: "DataFrame", output: str | os.PathLike[str], videos: Mapping[str, Path] | None = None
 ) -> None:
     """Write the result of `events` as CSV, Parquet or ELAN. `videos` says where each source's video is."""
-    check_suffix(output, EVENT_SUFFIXES)
-    suffix = Path(output).suffix.lower()
+    suffix = check_suffix(output, EVENT_SUFFIXES)
     if suffix == ".eaf":
         sources = {*episodes["source"], *(videos or ())}
         video = next(iter(videos.values())) if videos and len(sources) == 1 else None

@@ -14,8 +14,9 @@ import numpy as np
 from mien.arrays import Integers
 from mien.errors import InputError, UsageError
 from mien.faces.facs import MAX_INTENSITY, PRESENT
-from mien.io.atomic import protect_inputs, whole_file
-from mien.io.results import Columns, check_suffix
+from mien.io.atomic import whole_file
+from mien.io.outputs import check_suffix, protect_inputs
+from mien.io.results import Columns
 from mien.report import palette
 from mien.report.courses import MISSING, Channel, Clock, Course, channels_of
 from mien.report.portraits import portrait

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien.arrays import Flags, Floats
-from mien.errors import InputError, UsageError
+from mien.errors import InputError, UsageError, reading
 from mien.faces import Observations
 from mien.io.landmarks.frames import MIN_LANDMARKS, observations
 from mien.io.results import STATUSES, Columns, Text, plain_text
-from mien.io.tables import Texts, open_table, reading
+from mien.io.tables import Texts, open_table
 from mien.report.readings import Cells, Readings
 from mien.report.shapes import ShapeSampler
 from mien.report.wanted import EXPECTED, REQUIRED, Wanted

@@ -11,10 +11,11 @@ import numpy as np
 from PIL import Image
 
 from mien.errors import InputError, UsageError
-from mien.io.atomic import protect_inputs, whole_file
+from mien.io.atomic import whole_file
 from mien.io.landmarks import write_landmarks
 from mien.io.meshes import read_mesh
-from mien.io.rows import Row, write_rows
+from mien.io.outputs import protect_inputs
+from mien.io.table_writing import Row, write_rows
 from mien.mesh.similarity import Similarity, fit_similarity
 from mien.scans.fitting import preset_named
 from mien.scans.given import landmarks_for

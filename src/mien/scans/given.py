@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from mien.arrays import Floats
-from mien.errors import InputError
+from mien.errors import InputError, reading
 from mien.faces import IBUG_68, Observations, layout_for
 from mien.io.landmarks import SUFFIXES, NoLandmarks, read_landmarks
-from mien.io.tables import reading
 
 
 def read_points(path: Path) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from mien.errors import InputError, UsageError
+from mien.errors import InputError, UsageError, reading
 from mien.io.meshes import read_mesh
 from mien.mesh.clouds import triangulate
 from mien.mesh.nearest import SurfaceTree
@@ -87,10 +87,8 @@ def register_mesh(
 
 def load_tessellation(path: Pathlike, preset: str) -> Tessellation:
     """Return a lab's own template, which is registered once for as long as its file stays the same."""
-    try:
+    with reading(path):
         state = Path(path).stat()
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}.") from error
     return _tessellation(fspath(path), preset, (state.st_ino, state.st_size, state.st_ctime_ns))
 
 

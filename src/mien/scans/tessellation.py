@@ -57,9 +57,10 @@ class Tessellation:
         for tolerance in _TOLERANCES:
             normals = vertex_normals(vertices, self.mesh.triangles)
             found = nearest_counterparts(scan, vertices, normals)
-            weights = found.trust(tolerance) + 1e-4  # what finds no scan stays where it is
+            trust = found.trust(tolerance)
+            weights = trust + 1e-4  # what finds no scan stays where it is
             system = sparse.diags_array(weights) + _STIFFNESS * edges.T @ edges
-            pulls = found.trust(tolerance)[:, None] * normals * (normals * found.offsets).sum(axis=1)[:, None]
+            pulls = trust[:, None] * normals * (normals * found.offsets).sum(axis=1)[:, None]
             vertices = vertices + splu(system.tocsc(), "MMD_AT_PLUS_A").solve(pulls)
         rest = fit_similarity(self.mesh.vertices, vertices)(self.mesh.vertices)
         return unfold(rest, vertices, edges, sparse.eye_array(len(rest), format="csr"), self.mesh.triangles)

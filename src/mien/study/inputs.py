@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mien.errors import InputError, UsageError
-from mien.io.atomic import protect_inputs
 from mien.io.manifest import Recording, read_manifest
+from mien.io.outputs import protect_inputs
 from mien.io.results import is_own_column
 from mien.sources import files_in
 from mien.study.options import Baseline

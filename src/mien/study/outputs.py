@@ -12,7 +12,8 @@ from mien.errors import UsageError
 from mien.faces import IBUG_68, layout_for
 from mien.io import exports
 from mien.io.manifest import Recording
-from mien.io.results import Columns, check_suffix, table_writer
+from mien.io.outputs import check_suffix
+from mien.io.results import SUFFIXES, Columns
 from mien.sources import Kind, kind_of
 from mien.study.inputs import PathLike
 from mien.study.options import Format, choose
@@ -73,15 +74,15 @@ class Outputs:
     def files(self, recordings: Sequence[Recording]) -> list[Path]:
         """Return every file that will be written, having checked that each can be."""
         if self.table and not self.is_folder:
-            check_suffix(self.table)
+            check_suffix(self.table, SUFFIXES)
         if self.events:
             from mien.report.episodes import EVENT_SUFFIXES
 
             check_suffix(self.events, EVENT_SUFFIXES)
         if self.report:
-            from mien.report.page import SUFFIXES
+            from mien.report.page import SUFFIXES as REPORT_SUFFIXES
 
-            check_suffix(self.report, SUFFIXES)
+            check_suffix(self.report, REPORT_SUFFIXES)
         if self.overlay:
             if [kind_of(recording.path) for recording in recordings] != [Kind.VIDEO]:
                 raise UsageError("an overlay is drawn on one video, so give just one.")
@@ -141,6 +142,8 @@ def write_table(batches: Iterable[Columns], path: Path | None, work: Path) -> No
     if path is None:
         deque(batches, maxlen=0)
         return
+    from mien.io.table_writing import table_writer  # Arrow is slow to load, and workers need none of it
+
     draft = work / f"table-{os.getpid()}{path.suffix}"
     try:
         with table_writer(draft) as write:

@@ -47,9 +47,7 @@ class Trailing:
         self._eyelids, self._blink, self._roll = _roles(names)
         self._seconds = max(seconds, _SHORTEST_SECONDS)
         self._frame, self._time = -1, -math.inf
-        self._spans: deque[tuple[float, float, Floats]] = (
-            deque()
-        )  # a frame stands for the time since the last
+        self._spans = deque[tuple[float, float, Floats]]()  # a frame stands for the time since the last
         self._closures: deque[tuple[float, float]] = deque()
 
     def settle(self, values: Floats, frame: int, time: float) -> None:

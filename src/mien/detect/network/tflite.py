@@ -23,18 +23,16 @@ _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}
 
 
 class Code(IntEnum):
-    """The operators that the three networks need."""
+    """The operators that layers are made of."""
 
     ADD = 0
     CONVOLUTION = 3
     DEPTHWISE = 4
-    DEQUANTIZE = 6
     MAX_POOL = 17
     RELU = 19
     RESIZE = 23
     PAD = 34
     PRELU = 54
-    DENSIFY = 124
 
 
 class _Table(Table):  # type: ignore[misc]

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mien.errors import InputError
+from mien.errors import InputError, reading
 from mien.faces import Observations
 from mien.io.landmarks import asf, bnd, bosphorus, delimited, dlib_xml, ljson, npy, pts, tem, tps
 from mien.io.landmarks.frames import Malformed, NoLandmarks
 from mien.io.landmarks.writing import WRITABLE, write_landmarks
-from mien.io.tables import NoHeader, reading
+from mien.io.tables import NoHeader
 
 __all__ = ["SUFFIXES", "WRITABLE", "NoLandmarks", "read_landmarks", "write_landmarks"]
 

@@ -9,15 +9,14 @@ import numpy as np
 from mien.arrays import Floats
 from mien.errors import UsageError
 from mien.io.atomic import whole_file
+from mien.io.outputs import check_suffix
 
 _DIGITS = "%.9g"  # all that a float32 holds
 
 
 def write_landmarks(path: str | os.PathLike[str], landmarks: Floats, times: Floats | None = None) -> None:
     """Write (n, m, k) landmarks in the format of the suffix. Times go where the format has a place."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in _WRITERS:
-        raise UsageError(f"{path}: landmarks can be written as {', '.join(_WRITERS)}.")
+    suffix = check_suffix(path, _WRITERS)
     if suffix == ".pts" and len(landmarks) != 1:
         raise UsageError(f"{path}: a .pts file holds one face, not {len(landmarks)}. Use .csv or .npz.")
     with whole_file(path) as draft:

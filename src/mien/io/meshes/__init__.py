@@ -4,8 +4,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mien.errors import InputError, UsageError
+from mien.errors import InputError, reading
 from mien.io.atomic import whole_file
+from mien.io.outputs import check_suffix
 
 if TYPE_CHECKING:
     from mien.mesh.surface import Mesh
@@ -26,10 +27,8 @@ def read_mesh(path: str | PathLike[str], *, paint: bool = True) -> "Mesh":
     if suffix not in SUFFIXES:
         raise InputError(path, f"is not a mesh that mien reads ({' '.join(SUFFIXES)}).")
     parse = {".wrl": vrml.parse, ".bnt": bosphorus.parse}.get(suffix, common.parse)
-    try:
+    with reading(path):
         mesh = parse(path, path.read_bytes(), paint)
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror or error}.") from error
     if not len(mesh.vertices):
         raise InputError(path, "holds no vertices.")
     if mesh.triangles.size and not 0 <= mesh.triangles.min() <= mesh.triangles.max() < len(mesh.vertices):
@@ -41,7 +40,6 @@ def write_mesh(path: str | PathLike[str], mesh: "Mesh") -> None:
     """Write the shape of `mesh`, in the format that the suffix names."""
     import trimesh
 
-    if Path(path).suffix.lower() not in WRITTEN_SUFFIXES:
-        raise UsageError(f"{path}: a mesh is written as one of {' '.join(WRITTEN_SUFFIXES)}.")
+    check_suffix(path, WRITTEN_SUFFIXES)
     with whole_file(path) as draft:
         trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False).export(draft)

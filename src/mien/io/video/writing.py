@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
-from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -13,22 +12,16 @@ from av.container import InputContainer, OutputContainer
 from av.video.reformatter import VideoReformatter
 
 from mien.arrays import Pixels
-from mien.errors import UsageError
 from mien.io.atomic import whole_file
+from mien.io.outputs import check_suffix
 from mien.io.video.reading import Packet, open_video
 
 SUFFIXES = (".mp4", ".mov", ".mkv")
 
 _TICKS = 120_000  # a second; the usual frame rates, NTSC's too, fall on whole ticks
 _BT709, _LIMITED_RANGE = 1, 1
-_SOUND_CODECS = (
-    "aac",
-    "mp3",
-    "ac3",
-    "pcm_s16le",
-    "pcm_s24le",
-    "pcm_s16be",
-)  # all three containers hold these
+# All three containers hold these.
+_SOUND_CODECS = "aac", "mp3", "ac3", "pcm_s16le", "pcm_s24le", "pcm_s16be"
 
 
 class Sound(NamedTuple):
@@ -50,8 +43,7 @@ def write_video(
 
     `fps` is only the nominal rate, and gives the last frame its length. A lower `crf` is a finer picture.
     """
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise UsageError(f"{path}: a video is written as {', '.join(SUFFIXES)}.")
+    check_suffix(path, SUFFIXES)
     with ExitStack() as stack:
         draft = stack.enter_context(whole_file(path))
         container = stack.enter_context(av.open(f"file:{draft.absolute()}", "w"))

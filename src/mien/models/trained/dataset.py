@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from mien.arrays import Floats, Integers
 from mien.errors import InputError
-from mien.io.atomic import protect_inputs
 from mien.io.cores import all_cores
 from mien.io.manifest import Recording, read_manifest
+from mien.io.outputs import protect_inputs
 from mien.models.trained.coding import Coder
 from mien.models.trained.examples import Evidence, Examples
 from mien.models.trained.landmarks import NoFace, faces_of
