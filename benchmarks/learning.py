@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import mien
+from benchmarks import workloads
 from benchmarks.geometry import HEADER, warping
 from benchmarks.timing import peak_memory, peer_python, race
 from mien import geometry
@@ -22,7 +23,7 @@ from mien.learn import PGA
 from training.paths import DATA
 
 SHAPES = 200  # geomstats takes milliseconds for each
-FRAMES = 100_000
+CLIPS = 2000  # which hold about 100,000 frames
 LIMIT = 1000  # MB
 FIT = (
     "import sys, numpy, mien; data = numpy.load(sys.argv[1]);"
@@ -45,21 +46,16 @@ def against_geomstats(landmarks: np.ndarray, folder: Path) -> None:
     print(f"The projectors of the two means differ by {abs(mean @ mean.T - runs[0]['mean']).max():.0e}.")
 
 
-def memory(clips: list[np.ndarray], rows: list, folder: Path) -> None:
-    """Repeat the BUHMAP clips with a little noise, each round as new subjects."""
-    rng, frames, labels, lines = np.random.default_rng(0), [], [], ["path,subject,label"]
-    while len(labels) < FRAMES:
-        turn, index = divmod(len(frames), len(clips))
-        frames.append(clips[index] + rng.normal(0, 0.3, clips[index].shape))
-        labels += [rows[index].label] * len(frames[-1])
-        np.save(folder / f"{len(frames)}.npy", frames[-1])
-        lines.append(f"{len(frames)}.npy,{rows[index].subject}-{turn},{rows[index].label}")
-    (folder / "clips.csv").write_text("\n".join(lines))
+def memory(folder: Path) -> None:
+    manifest = workloads.clips(CLIPS) / "manifest.csv"
+    rows = read_manifest(manifest)
+    frames = [np.load(row.path) for row in rows]
+    labels = np.repeat([row.label for row in rows], list(map(len, frames)))
     np.savez(folder / "frames.npz", frames=np.concatenate(frames), labels=labels)
     estimators = ("PGA", "GrassmannLLE", "GrassmannLDA", "KernelLDA", "GrassmannSVC")
     commands = {
         **{f"{name}.fit": ["-c", FIT, folder / "frames.npz", name] for name in estimators},
-        "mien train": ["-m", "mien", "train", folder / "clips.csv", "-o", folder / "model.mien"],
+        "mien train": ["-m", "mien", "train", manifest, "-o", folder / "model.mien"],
     }
     for name, arguments in commands.items():
         start = time.perf_counter()
@@ -78,7 +74,7 @@ def main() -> None:
             geometry.from_landmarks(np.concatenate(clips[:40])),
             geometry.from_landmarks(np.concatenate(clips[40:80])),
         )
-        memory(clips, rows, Path(name))
+        memory(Path(name))
 
 
 if __name__ == "__main__":

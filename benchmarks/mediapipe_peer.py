@@ -21,7 +21,9 @@ def frames(path):
 def main(job, path, max_faces):
     stills = job == "photos"
     mesh = mediapipe.solutions.face_mesh.FaceMesh(stills, int(max_faces), refine_landmarks=True)
-    pictures = (cv2.imread(str(photo)) for photo in sorted(Path(path).iterdir())) if stills else frames(path)
+    pictures = (
+        (cv2.imread(str(photo)) for photo in sorted(Path(path).glob("*.jpg"))) if stills else frames(path)
+    )
     results = []
     for picture in pictures:
         rgb = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)

@@ -3,42 +3,30 @@
 python -m benchmarks.photos
 """
 
-import itertools
-import shutil
 import subprocess
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import mien
-from benchmarks.footage import FOOTAGE, MIEN, TALKING, run_mien, run_peer
+from benchmarks import workloads
+from benchmarks.footage import MIEN, TALKING, run_mien, run_peer
 from benchmarks.timing import race
 from mien.io.video.reading import read_frames
 from training.paths import DATA
 
 PHOTOS = 1000
-RUNS = 3
-
-
-def folder(name: str, photos: list[Path]) -> Path:
-    path = FOOTAGE / name
-    path.mkdir(parents=True, exist_ok=True)
-    for number, photo in zip(range(PHOTOS), itertools.cycle(photos)):
-        shutil.copyfile(photo, path / f"{number:04}.jpg")
-    return path
+RUNS = 5
 
 
 def folders() -> None:
-    every_view = sorted((DATA / "london" / "photos").iterdir())
-    no_profiles = [photo for photo in every_view if "profile" not in photo.name]
-    for name, photos in {"no-profiles": no_profiles, "every-view": every_view}.items():
-        path = folder(name, photos)
+    for make in (workloads.photos_without_profiles, workloads.photos):
+        path, name = make(PHOTOS), make.__name__.replace("_", " ")
         rivals = {"mien": partial(run_mien, path, 1), "peer": partial(run_peer, "photos", path, 1)}
         ours, theirs = race(rivals, RUNS, warm_up=False).values()
         print(
-            f"{PHOTOS} London photos, {name}: mien {ours:.2f} s, MediaPipe {theirs:.2f} s: "
+            f"{PHOTOS} London {name}: mien {ours:.2f} s, MediaPipe {theirs:.2f} s: "
             f"{theirs / ours:.2f}x (target 2x)"
         )
 

@@ -11,32 +11,10 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 from playwright.sync_api import sync_playwright
 
-import mien
 from benchmarks.timing import race
-from training.paths import CACHE, DATA
-
-FPS = 30
-NOISE_PIXELS = 0.3
-
-
-def long_recording(hours):
-    """Return a manifest that lists one landmark file of that length."""
-    folder = CACHE / "benchmarks" / f"report-{hours:g}"
-    if not (folder / "manifest.csv").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        clip = mien.read(DATA / "media" / "talking.mp4", max_faces=1)[0].landmarks[..., :2]
-        clip, rng = np.concatenate([clip, clip[::-1]]), np.random.default_rng(0)
-        shape = (round(hours * 3600 * FPS), *clip.shape[1:])
-        faces = np.lib.format.open_memmap(folder / "faces.npy", "w+", np.float32, shape)
-        for first in range(0, len(faces), len(clip)):
-            part = faces[first : first + len(clip)]
-            part[:] = clip[: len(part)] + NOISE_PIXELS * rng.standard_normal(part.shape, np.float32)
-        faces.flush()
-        (folder / "manifest.csv").write_text(f"path,fps\nfaces.npy,{FPS}\n")
-    return folder / "manifest.csv"
+from benchmarks.workloads import FPS, recording
 
 
 def main():
@@ -44,7 +22,7 @@ def main():
     parser.add_argument("--hours", type=float, default=1)
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    manifest = long_recording(options.hours)
+    manifest = recording(round(options.hours * 3600 * FPS)) / "manifest.csv"
     page, table = manifest.with_name("report.html"), manifest.with_name("table.parquet")
     analyze = [sys.executable, "-m", "mien", "analyze", "--manifest", manifest, "-o", table, "--report", page]
     subprocess.run(analyze, check=True, stdout=subprocess.DEVNULL)

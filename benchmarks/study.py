@@ -13,20 +13,16 @@ from contextlib import ExitStack, contextmanager
 
 from benchmarks.footage import MIEN, clip
 from benchmarks.timing import peak_memory
+from benchmarks.workloads import copy_round, kept
 from training.paths import CACHE
 
-FOLDER = CACHE / "benchmarks" / "study"
+FOLDER = CACHE / "benchmarks"
 HOST = "127.0.0.1"
 
 
-def recordings(count, seconds):
-    """Return a folder of `count` 360p clips."""
-    folder = FOLDER / f"{count}x{seconds}s"
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in (folder / f"{number}.mp4" for number in range(count)):
-        if not path.exists():
-            path.hardlink_to(clip(360, seconds))
-    return folder
+@kept
+def recordings(folder, count, seconds):
+    copy_round([clip(360, seconds)], folder, count)
 
 
 @contextmanager

@@ -11,26 +11,21 @@ import subprocess
 import sys
 
 from benchmarks.timing import peak_memory, race
-from training.paths import CACHE, DATA
+from benchmarks.workloads import FPS, kept
+from training.paths import DATA
 
-FPS = 30
 READ_WITH_PYARROW = "import sys, pyarrow.csv\nfor path in sys.argv[1:]: pyarrow.csv.read_csv(path)"
 
 
-def openface_files(files, frames):
-    """Return the paths of `files` CSVs that hold `frames` frames in all."""
-    folder = CACHE / "benchmarks" / f"openface-{files}-{frames}"
-    paths = [folder / f"{number}.csv" for number in range(files)]
-    if not (folder / "ready").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        tables = [path.read_text().splitlines() for path in sorted((DATA / "buhmap").glob("p*.csv"))]
-        rows = itertools.cycle([line.split(",", 3)[3] for table in tables for line in table[1:]])
-        for path in paths:
-            with path.open("w") as file:
-                file.write(f"{tables[0][0]}\n")
-                file.writelines(f"{n + 1}, 0, {n / FPS:.3f},{next(rows)}\n" for n in range(frames // files))
-        (folder / "ready").touch()
-    return paths
+@kept
+def openface(folder, files, frames):
+    """So many CSVs, which hold `frames` frames in all."""
+    tables = [path.read_text().splitlines() for path in sorted((DATA / "buhmap").glob("p*.csv"))]
+    rows = itertools.cycle([line.split(",", 3)[3] for table in tables for line in table[1:]])
+    for number in range(files):
+        with (folder / f"{number}.csv").open("w") as file:
+            file.write(f"{tables[0][0]}\n")
+            file.writelines(f"{n + 1}, 0, {n / FPS:.3f},{next(rows)}\n" for n in range(frames // files))
 
 
 def main():
@@ -39,7 +34,7 @@ def main():
     parser.add_argument("--frames", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    paths = openface_files(options.files, options.frames)
+    paths = sorted(openface(options.files, options.frames).glob("*.csv"))
     analyze = [sys.executable, "-m", "mien", "analyze", *paths, "-o", paths[0].with_name("table.parquet")]
     memory = peak_memory(analyze)  # this also warms the caches
     seconds = race(

@@ -52,7 +52,8 @@ class Observations:
 
     def tracks(self, source: str) -> "list[Track]":
         """Return one track for each face."""
-        rows = {int(face): self[self.faces == face] for face in np.unique(self.faces[self.found])}
+        masks = {face: self.faces == face for face in np.unique(self.faces[self.found]).tolist()}
+        rows = {face: self if own.all() else self[own] for face, own in masks.items()}
         return [
             Track(source, face, self.layout, r.frames, r.times, r.landmarks, r.confidence, r.boxes)
             for face, r in rows.items()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from mien.arrays import Floats, Pixels
@@ -25,9 +26,8 @@ def write_animation(path: str | PathLike[str], landmarks: Floats, layout: Layout
     """Write (n, m, k) landmarks, shown at `times` in seconds from 0, as a GIF or a video."""
     pictures = _pictures(as_pictured(landmarks, layout), layout)
     if Path(path).suffix.lower() != ".gif":
-        writing.write_video(
-            path, zip(times.tolist(), (np.dstack([grey] * 3) for grey in pictures), strict=True)
-        )
+        frames = (np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), np.uint8) for grey in pictures)
+        writing.write_video(path, zip(times.tolist(), frames, strict=True))
         return
     from PIL import Image
 
@@ -41,8 +41,6 @@ def write_animation(path: str | PathLike[str], landmarks: Floats, layout: Layout
 
 
 def _pictures(points: Floats, layout: Layout) -> Iterator[Pixels]:
-    import cv2
-
     low, high = points.min(axis=(0, 1)), points.max(axis=(0, 1))
     lines = [list(line) for line in layout.outlines] or [[point, point] for point in range(layout.size)]
     for face in points:

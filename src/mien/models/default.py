@@ -42,19 +42,19 @@ class DefaultModel:
         return self._encoder.frontal(codes)
 
     def given_neutral(self, codes: Floats) -> Floats:
-        codes = codes[_in_range(codes)]
+        codes = codes[in_range(codes)]
         if not len(codes):
             raise MienError("the face is turned too far to serve as a neutral.")
         return np.asarray(np.median(codes, axis=0))
 
     def estimate_neutral(self, codes: Floats) -> Floats | None:
-        return resting_code(codes[_in_range(codes)], self._read)
+        return resting_code(codes[in_range(codes)], self._read)
 
     def score(self, codes: Floats, neutral: Floats | None) -> Scores:
         probabilities, units, gaze = self._read(codes, neutral)
         values = np.hstack([codes[:, :POSE_COLUMNS], gaze, probabilities, units])
         values[:, self._unmeasured] = np.nan
-        return Scores(values, _in_range(codes))
+        return Scores(values, in_range(codes))
 
     def _read(self, codes: Floats, neutral: Floats | None) -> Readings:
         inputs = reader_inputs(codes[:, POSE_COLUMNS:], None if neutral is None else neutral[POSE_COLUMNS:])
@@ -62,7 +62,8 @@ class DefaultModel:
         return Readings(softmax(logits), MAX_INTENSITY * sigmoid(strengths), gaze)
 
 
-def _in_range(codes: Floats) -> Flags:
+def in_range(codes: Floats) -> Flags:
+    """Return which codes are of a face that is not turned too far to be read."""
     return np.asarray((abs(codes[:, 0]) <= MAX_YAW) & (abs(codes[:, 1]) <= MAX_PITCH))
 
 

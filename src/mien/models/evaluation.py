@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 from sklearn.metrics import confusion_matrix
-from threadpoolctl import threadpool_limits
 
 from mien.arrays import Flags, Integers
 from mien.errors import UsageError
@@ -20,7 +19,7 @@ from mien.models.trained.dataset import Dataset, OnSkip, Progress, read_dataset
 from mien.models.trained.fitting import fit
 from mien.models.trained.members import check_method, method_for
 from mien.models.trained.weighing import folds_by_subject
-from mien.models.training import small_classes_allowed, warn_of_skip
+from mien.models.training import fitting, warn_of_skip
 
 FOLDS = 10
 CONFIDENCE = 0.95
@@ -115,8 +114,7 @@ def _predictions(dataset: Dataset, method: str, folds: Integers, progress: Progr
         return np.asarray(np.array(model.labels)[probabilities.argmax(axis=1)])
 
     predicted, names = np.empty_like(dataset.labels), np.unique(folds)
-    # The matrices are small, so the cores are better spent on folds.
-    with small_classes_allowed(), threadpool_limits(1), ThreadPoolExecutor(all_cores()) as pool:
+    with fitting(), ThreadPoolExecutor(all_cores()) as pool:
         for done, (fold, labels) in enumerate(zip(names, pool.map(predict, names), strict=True), 1):
             predicted[folds == fold] = labels
             progress(_READING_SHARE + (1 - _READING_SHARE) * done / len(names))

@@ -1,15 +1,17 @@
 """Ranks registered faces by their likeness to a probe, whatever the expression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from mien.arrays import Floats
 from mien.errors import InputError, MienError, UsageError
+from mien.io.cores import all_cores, map_ahead
 from mien.io.outputs import check_suffix
 from mien.io.results import SUFFIXES
 from mien.io.table_writing import Row, write_rows
@@ -21,6 +23,7 @@ from mien.scans.result import SUFFIX, Registration, check_one_template, registra
 File = str | PathLike[str]
 
 _COLUMNS = ("probe", "rank", "match", "distance", "error")
+_MOST_THREADS = 4  # each holds a scan, and more would only wait for Python
 
 
 def match(
@@ -46,11 +49,9 @@ def match(
     check_one_template(templates)
     names, signatures = list(known), np.array(list(known.values()))
     rows: list[Row] = []
-    for path in paths:
-        try:
-            probe = open_scan(path)
-        except InputError as error:
-            rows.append((str(path), -1, "", np.nan, error.cause))
+    for path, probe in zip(paths, _opened(paths), strict=True):
+        if isinstance(probe, InputError):
+            rows.append((str(path), -1, "", np.nan, probe.cause))
             continue
         if path.suffix.lower() == SUFFIX:
             check_one_template(templates | {str(path): probe.template})
@@ -60,6 +61,17 @@ def match(
     if output is not None:
         write_rows(output, _COLUMNS, rows)
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"rank": "Int64"}).replace({"": None, -1: None})
+
+
+def _opened(paths: Sequence[Path]) -> Iterator[Registration | InputError]:
+    def attempt(path: Path) -> Registration | InputError:
+        try:
+            return open_scan(path)
+        except InputError as error:
+            return error
+
+    with threadpool_limits(1, "blas"):  # once for all, as a thread that finished would lift its own limit
+        yield from map_ahead(attempt, paths, min(all_cores(), _MOST_THREADS))
 
 
 def _signature(fit: Registration) -> Floats:

@@ -7,13 +7,18 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from mien.errors import InputError
+from mien.io.cores import all_cores
 from mien.io.outputs import check_suffix
 from mien.models.trained.dataset import OnSkip, Progress, protect_files, read_dataset
 from mien.models.trained.fitting import fit
 from mien.models.trained.members import check_method
 from mien.models.trained.model import TrainedModel
 from mien.models.trained.storage import digest, save
+
+_MOST_THREADS = 4  # each holds the features of every example
 
 
 def warn_of_skip(error: InputError) -> None:
@@ -38,8 +43,8 @@ def train(
         protect_files(output, manifest)
         check_suffix(output, [".mien"])
     dataset = read_dataset(manifest, on_skip, progress)
-    with small_classes_allowed():
-        model = fit(dataset, method, Path(output or manifest).stem)
+    with fitting():
+        model = fit(dataset, method, Path(output or manifest).stem, min(all_cores(), _MOST_THREADS))
     model = replace(model, name=f"{model.name}-{digest(model)}")
     if output is not None:
         save(model, output)
@@ -47,8 +52,9 @@ def train(
 
 
 @contextmanager
-def small_classes_allowed() -> Iterator[None]:
-    """Silence scikit-learn about folds with few examples of a class, which the shrinkage is there for."""
-    with warnings.catch_warnings():
+def fitting() -> Iterator[None]:
+    """Set up for fits that run side by side. Their matrices are too small for BLAS to share out."""
+    with threadpool_limits(1), warnings.catch_warnings():
+        # The shrinkage is there for folds with few examples of a class.
         warnings.filterwarnings("ignore", "Only one sample available|The number of unique classes")
         yield

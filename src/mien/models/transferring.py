@@ -27,7 +27,7 @@ File = str | PathLike[str]
 _FPS = 30  # for a source without times
 _REWEIGHTINGS = 20
 _AT_REST = 1e-6  # the residual, on a face of unit size, below which a landmark counts as unmoved
-_ROWS = 1_000  # frames that are worked on at once
+_ROWS = 64  # frames that are worked on at once, and that fit in the cache
 
 
 def transfer(
@@ -93,13 +93,14 @@ def pinned(shapes: Floats, face: Floats) -> Floats:
     A shape has no camera. Least squares would choose one that shrinks the whole face when the jaw drops, so
     this minimises the sum of distances instead, by iterated reweighting.
     """
-    design = np.concatenate([shapes, np.ones((*shapes.shape[:2], 1))], axis=2)
-    weights: Floats = np.ones((*shapes.shape[:2], 1))
+    n, m, k = shapes.shape
+    design, weights = np.ones((n, k + 1, m)), np.ones((n, 1, m))  # NumPy is fastest along a long axis
+    design[:, :k] = shapes.mT
     for _ in range(_REWEIGHTINGS):
-        weighted = (design * weights).mT
-        fitted = design @ np.linalg.solve(weighted @ design, weighted @ face)
-        weights = 1 / np.sqrt(((fitted - face) ** 2).sum(axis=2, keepdims=True) + _AT_REST**2)
-    return np.asarray(fitted)
+        weighted = design * weights
+        gaps = np.linalg.solve(weighted @ design.mT, weighted @ face).mT @ design - face.T
+        weights = 1 / np.sqrt(np.einsum("nkm,nkm->nm", gaps, gaps)[:, None] + _AT_REST**2)
+    return np.asarray(face + gaps.mT)
 
 
 def _tracks(paths: list[File]) -> list[Track]:

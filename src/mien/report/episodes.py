@@ -83,7 +83,7 @@ def _episodes(readings: Readings, face: int, rows: Integers, min_duration: float
         "apex": times[apex],
         "offset": ends[last].round(6),
         "duration": (ends[last] - times[first]).round(6),
-        "peak": levels[signal, apex].round(6),
+        "peak": levels[signal, apex].astype(float).round(6),
         "onset_frame": frames[first],
         "apex_frame": frames[apex],
         "offset_frame": frames[last],
@@ -100,9 +100,9 @@ def _signals(readings: Readings, rows: Integers) -> tuple[NDArray[Any], NDArray[
     labels = sorted(set(expression) - {"", "neutral"})
     chosen = expression == np.array(labels, dtype=object)[:, None]
     columns = [f"p_{label if label in readings.labels else label.lower()}" for label in labels]
-    probabilities = readings.numbers(columns)[:, rows]
+    probabilities = readings.numbers(columns, rows)
     nearly = (expression == "neutral") & (probabilities >= SUSTAINED * readings.number("p_neutral")[rows])
-    intensities = readings.numbers(list(ACTION_UNITS))[:, rows]
+    intensities = readings.numbers(list(ACTION_UNITS), rows)
     signals = [("expression", label) for label in labels]
     signals += [("blink", "blink") if unit == BLINK else ("action_unit", unit) for unit in ACTION_UNITS]
     kinds, names = np.array(signals, dtype=object).T
@@ -117,12 +117,14 @@ def _signals(readings: Readings, rows: Integers) -> tuple[NDArray[Any], NDArray[
 
 def _stretches(levels: Floats, present: Flags, sustained: Flags, cut: Flags) -> tuple[Integers, ...]:
     """Return the signal, and the first, highest and last present row, of each sustained stretch."""
-    stretch = np.cumsum(sustained & (cut | ~np.roll(sustained, 1, axis=1)))[present.ravel()]
-    signal, row = np.nonzero(present)
-    first = np.flatnonzero(np.diff(stretch, prepend=0))
-    last = np.flatnonzero(np.diff(stretch, append=0))
-    highest_first = np.lexsort((-levels[present], stretch))
-    return signal[first], row[first], row[highest_first[first]], row[last]
+    places, heights = np.flatnonzero(present), levels[present]  # in all signals, end to end
+    begins = np.flatnonzero(sustained & (cut | ~np.roll(sustained, 1, axis=1)))
+    edges = np.unique(np.searchsorted(places, np.r_[begins, present.size]))
+    first, last = edges[:-1], edges[1:] - 1
+    peaks = np.fmax.reduceat(heights, first).repeat(np.diff(edges))
+    highest = np.flatnonzero((heights == peaks) | np.isnan(peaks))
+    signal, rows = np.divmod(places[[first, highest[np.searchsorted(highest, first)], last]], len(cut))
+    return signal[0], *rows
 
 
 def write_events(

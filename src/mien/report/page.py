@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mien.arrays import Integers
+from mien.arrays import Floats, Integers
 from mien.errors import InputError, UsageError
 from mien.faces.facs import MAX_INTENSITY, PRESENT
 from mien.io.atomic import whole_file
@@ -89,7 +89,7 @@ class Report:
             shapes = readings.shapes and readings.shapes[np.flatnonzero(readings.shapes.faces == face)]
             self._keep(about, Course(readings, rows, clock, channels, shapes))
             faces.append(about)
-        values = np.ma.masked_invalid(readings.numbers([channel.name for channel in channels])[:, ok])
+        means = [_mean(readings.number(channel.name)[ok]) for channel in channels]
         self._recordings.append(
             {
                 "source": readings.source,
@@ -100,7 +100,7 @@ class Report:
                 "step": clock.step,
                 "span": clock.span,
                 "seconds": clock.seconds,
-                "means": dict(zip(places, values.mean(axis=1).round(4).tolist(), strict=True)),
+                "means": dict(zip(places, means, strict=True)),
                 "notes": _notes(readings, frames, read, len(faces)),
                 "faces": faces,
             }
@@ -176,10 +176,15 @@ class _Budget:
             self._used = sum(map(self._size, self._courses))
 
 
+def _mean(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return round(float(known.mean(dtype=float)), 4) if len(known) else None
+
+
 def _liveliest(readings: Readings, rows: Integers, channels: Iterable[Channel]) -> int:
     """Return the row at which the page opens: where the face does most, with its eyes open."""
     units = [c.name for c in channels if c.kind == "unit" and c.name not in ("AU43", "AU45")]
-    activity = np.nansum(readings.numbers(units)[:, rows], axis=0)
+    activity = sum((np.nan_to_num(readings.number(unit)[rows]) for unit in units), np.zeros(len(rows)))
     activity -= np.nan_to_num(MAX_INTENSITY * readings.number("AU43")[rows])
     return int(rows[np.where(readings.ok[rows], activity, -np.inf).argmax()])
 

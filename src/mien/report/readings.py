@@ -33,9 +33,12 @@ class Readings:
     def number(self, name: str) -> Floats:
         return self.cells[name] if name in self.cells else np.full(len(self), np.nan)
 
-    def numbers(self, names: Sequence[str]) -> Floats:
-        """Return (names, rows)."""
-        return np.array([self.number(name) for name in names]).reshape(len(names), len(self))
+    def numbers(self, names: Sequence[str], rows: Integers) -> Floats:
+        """Return (names, rows) readings."""
+        values = np.empty((len(names), len(rows)), np.float32)
+        for place, name in enumerate(names):
+            values[place] = self.number(name)[rows]
+        return values
 
     def text(self, name: str) -> Texts:
         return self.cells[name] if name in self.cells else np.full(len(self), "", dtype=object)

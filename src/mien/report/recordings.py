@@ -117,6 +117,7 @@ def _number_cells(numbers: Floats, columns: Wanted) -> dict[str, NDArray[Any]]:
 
 def _split(chunks: Iterator[Cells], columns: Wanted) -> Iterator[Readings]:
     kept = (columns.numbers | columns.texts).keys() - set(itertools.chain(*columns.landmarks))
+    single = columns.numbers.keys() - {"frame", "time", "face"}  # as analysis made them
     for _, numbered in itertools.groupby(_pieces(chunks, columns.keys), key=lambda pair: pair[0]):
         sampler = ShapeSampler()
         pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in kept}
@@ -124,7 +125,8 @@ def _split(chunks: Iterator[Cells], columns: Wanted) -> Iterator[Readings]:
             if columns.landmarks and (rows := _observations(piece, columns.landmarks)):
                 sampler.add(rows)
             for name in kept:
-                pieces[name].append(piece[name].copy())  # so that the landmarks beside it in memory can go
+                # A copy, so that the landmarks beside it in memory can go.
+                pieces[name].append(piece[name].astype(np.float32 if name in single else piece[name].dtype))
         cells = {name: np.concatenate(pieces.pop(name)) for name in kept}
         if unknown := set(cells["status"]) - set(STATUSES):
             source, expected = cells["source"][0], ", ".join(STATUSES)

@@ -24,11 +24,13 @@ def write_landmarks(path: str | os.PathLike[str], landmarks: Floats, times: Floa
 
 
 def _write_csv(path: Path, landmarks: Floats, times: Floats) -> None:
+    from mien.io.table_writing import table_writer
+
     n, size, axes = landmarks.shape
-    names = ["frame", "time", *(f"{axis}_{point}" for point in range(size) for axis in "xyz"[:axes])]
-    rows = np.column_stack([np.arange(n), times, landmarks.reshape(n, -1)])
-    formats = ["%d", "%.6f", *[_DIGITS] * (size * axes)]
-    np.savetxt(path, rows, formats, delimiter=",", header=",".join(names), comments="")
+    names = [f"{axis}_{point}" for point in range(size) for axis in "xyz"[:axes]]
+    coordinates = np.ascontiguousarray(landmarks.reshape(n, -1).T, np.float32)
+    with table_writer(path) as write:
+        write({"frame": np.arange(n), "time": times.round(6), **dict(zip(names, coordinates, strict=True))})
 
 
 def _write_npy(path: Path, landmarks: Floats, times: Floats) -> None:

@@ -11,7 +11,7 @@ from mien.errors import MienError
 from mien.faces import MESH_478, Layout
 from mien.learn.frontal import POSE_COLUMNS, SHIPPED, shipped
 from mien.learn.spaces import GRASSMANN, centred
-from mien.models.default import DefaultModel
+from mien.models.default import DefaultModel, in_range
 
 _IRISES = range(468, 478)
 
@@ -67,9 +67,7 @@ class Coder:
     def measurable(self, codes: Floats) -> Flags:
         """Return which codes are finite, and of a face that is not turned too far."""
         finite = np.asarray(np.isfinite(codes).all(axis=1))
-        if self.base and finite.any():
-            finite[finite] = self.base.score(self.base_codes(codes)[finite], None).in_range
-        return finite
+        return finite & in_range(self.base_codes(codes)) if self.base else finite
 
     def shapes(self, codes: Floats, lifted: bool) -> Floats:
         """Return the chosen landmarks, as they were seen or, if `lifted`, as from the front."""

@@ -1,6 +1,8 @@
 """Fitting a model to a set of examples, and to nothing else."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -24,16 +26,15 @@ _USUAL_PERCENTILES = (2, 98)
 _VIEW_MARGIN = 5.0  # degrees beyond the training's poses, within which a view is still usual
 
 
-def fit(dataset: Dataset, method: str, name: str) -> TrainedModel:
+def fit(dataset: Dataset, method: str, name: str, threads: int = 1) -> TrainedModel:
     """Return a model whose members are weighed by cross-validation, by subject, inside `dataset`."""
     coder, examples = dataset.coder, dataset.examples
     method = method_for(coder.layout, method)
     labels, places = np.unique(dataset.labels, return_inverse=True)
     reference, trials = Reference.of(coder, examples), _trials(dataset, places)
-    members, scores = zip(
-        *(_tried(member, dataset, reference, places, trials) for member in _members(dataset, method)),
-        strict=True,
-    )
+    with ThreadPoolExecutor(threads) as pool:
+        tried = pool.map(partial(_tried, dataset, reference, places, trials), _members(dataset, method))
+        members, scores = zip(*tried, strict=True)
     tested = np.concatenate([places[test] for _, test in trials])
     lengths = [len(clip) for clip in examples.clips or ()]
     return TrainedModel(
@@ -73,7 +74,7 @@ def _trials(dataset: Dataset, places: Integers) -> list[Trial]:
 
 
 def _tried(
-    member: Member, dataset: Dataset, reference: Reference, places: Integers, trials: list[Trial]
+    dataset: Dataset, reference: Reference, places: Integers, trials: list[Trial], member: Member
 ) -> tuple[Member, Floats]:
     """Return the member fitted to all examples, and the scores that it gave in the trials."""
     features, subjects = member.describe(dataset.coder, reference, dataset.examples), dataset.subjects
