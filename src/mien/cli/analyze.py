@@ -1,6 +1,5 @@
 """`mien analyze`."""
 
-import os
 import time
 from itertools import count
 from pathlib import Path
@@ -11,7 +10,7 @@ from typer import Argument, Exit, Option
 from mien.cli import INPUT_FAILED, complain
 from mien.cli.options import Jobs, Scheduler
 from mien.cli.progress import progress_bar
-from mien.io.cores import ONE_THREAD_EACH
+from mien.io.cores import take_over_process
 from mien.study.options import SMOOTH_SECONDS, Baseline, Format
 
 
@@ -53,7 +52,7 @@ def analyze(
 ) -> None:
     """Measure expressions, action units and head pose, into one table."""
     began = time.perf_counter()
-    os.environ.update(ONE_THREAD_EACH | dict(os.environ))  # before NumPy and OpenCV load
+    take_over_process()
     from mien.study.outputs import Outputs
     from mien.study.run import Run, Settings
 

@@ -39,21 +39,21 @@ def models_folder() -> Path:
 def read_weights(name: str) -> bytes:
     """Return one checked file. The cache is filled on first use; a `MIEN_MODELS` folder is only read."""
     path = models_folder() / name
-    if not _is_sound(path):
+    if not (content := _checked(path)):
         if os.environ.get("MIEN_MODELS"):
             fault = "is damaged" if path.exists() else "is missing"
             raise MienError(
                 f"{path} {fault}. Fill the MIEN_MODELS folder with `mien models DIR` "
                 "on a machine with a network."
             )
-        fetch_models()
-    return path.read_bytes()
+        content = (fetch_models() / name).read_bytes()
+    return content
 
 
 def fetch_models(folder: str | os.PathLike[str] | None = None) -> Path:
     """Make sure that `folder` holds the detector's files, each whole and checked, and return it."""
     folder = models_folder() if folder is None else Path(folder)
-    wanted = [name for name in _SHA256 if not _is_sound(folder / name)]
+    wanted = [name for name in _SHA256 if not _checked(folder / name)]
     if wanted:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -67,8 +67,9 @@ def fetch_models(folder: str | os.PathLike[str] | None = None) -> Path:
     return folder
 
 
-def _is_sound(path: Path) -> bool:
-    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == _SHA256[path.name]
+def _checked(path: Path) -> bytes | None:
+    content = path.read_bytes() if path.is_file() else b""
+    return content if hashlib.sha256(content).hexdigest() == _SHA256[path.name] else None
 
 
 def _download(names: list[str]) -> dict[str, bytes]:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 # For processes in which mien shares out the cores itself. The libraries' own pools would only be in the way.
@@ -13,6 +14,15 @@ ONE_THREAD_EACH = dict.fromkeys(
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def take_over_process() -> None:
+    """Set up a process that is mien's alone. Call it before NumPy and OpenCV load."""
+    os.environ.update(ONE_THREAD_EACH | dict(os.environ))
+    # A thread that wakes then waits its turn, so the decoder and the mesh spoil each other's cache less.
+    with suppress(AttributeError, OSError):  # only Linux has this
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def all_cores() -> int:
