@@ -27,10 +27,8 @@ def main() -> None:
 
     rendered, photos = renders(options.batches, options.seed, options.jobs), photo_landmarks(options.seed)
     torch.set_num_threads(1)  # so that the sums, and with them the weights, are the same on every run
-    mesh, ibug = (
-        mesh_material(rendered, photos),
-        ibug_material(rendered, photos, np.random.default_rng(options.seed)),
-    )
+    mesh = mesh_material(rendered, photos)
+    ibug = ibug_material(rendered, photos, np.random.default_rng(options.seed))
     for material, recipe in [(mesh, MESH_RECIPE), (ibug, IBUG_RECIPE)]:
         write_archive(SHIPPED / f"{material.name}.mien", *assemble(material, rendered, recipe, options.seed))
         print(f"wrote {material.name}.mien")

@@ -41,10 +41,8 @@ class Student(nn.Module):
         codes, resting = self.lift(torch.cat([faces, neutrals])).chunk(2)
         # Every face is read twice: against its neutral, and alone.
         ones = torch.ones(len(codes), 1)
-        given, alone = (
-            torch.cat([codes, codes - resting, ones], 1),
-            torch.cat([codes, 0 * codes, 0 * ones], 1),
-        )
+        given = torch.cat([codes, codes - resting, ones], 1)
+        alone = torch.cat([codes, 0 * codes, 0 * ones], 1)
         readings = self.reader(torch.cat([given, alone])).unflatten(0, (2, -1))
         logits, strengths, looks = readings.split([len(EXPRESSIONS), len(UNITS), 2], dim=2)
 

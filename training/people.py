@@ -148,10 +148,8 @@ def _texture(rng: np.random.Generator, skin: Floats) -> Pixels:
 def _eye(rng: np.random.Generator) -> Floats:
     y, x = (np.mgrid[:_SWATCH, :_SWATCH] - (_SWATCH - 1) / 2) * _EYE_RADIUS / (_SWATCH / 2 - 2)
     radius, iris = np.hypot(x, y), rng.uniform(0.56, 0.66)
-    colour, white = (
-        rng.choice(_IRISES) * rng.uniform(0.7, 1.2),
-        np.array([222, 210, 204]) * rng.uniform(0.75, 1),
-    )
+    colour = rng.choice(_IRISES) * rng.uniform(0.7, 1.2)
+    white = np.array([222, 210, 204]) * rng.uniform(0.75, 1)
     pupil = rng.uniform(0.15, 0.3)
     rings = [0, pupil, pupil + 0.05, iris - 0.12, iris - 0.02, iris + 0.04, 1.5]
     shades = np.array([(10, 8, 8), (10, 8, 8), colour, colour, colour * 0.5, white, white * (0.9, 0.8, 0.8)])

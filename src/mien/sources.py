@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 
@@ -67,6 +67,13 @@ def stamp(path: Path) -> tuple[tuple[int, ...], ...]:
         return ()
     # The last is the time of any change, which even a copy that keeps the file's date cannot set back.
     return tuple((state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states)
+
+
+@cache
+def installation() -> tuple[object, ...]:
+    """Return what changes with every install of mien, for results that are kept between runs."""
+    home = Path(__file__).parent
+    return tuple(file.stat().st_mtime_ns for file in [home / "__init__.py", *sorted(home.glob("data/*"))])
 
 
 def read(path: Recording | str | os.PathLike[str], max_faces: int | None = None) -> list[Track]:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import mien
 from mien.errors import InputError, UsageError
 from mien.faces import IBUG_68, MESH_478, NO_FACE, Observations
 from mien.faces.other_layouts import BOSPHORUS_22, BOSPHORUS_NAMES, BU3DFE_83, IMM_58, WEBMORPH_189
@@ -79,6 +80,8 @@ def test_68_points_in_another_order_are_not_taken_for_ibug(data):
     layout = read(data / "scans/james/james.ljson").layout
     assert layout.size == 68 and layout != IBUG_68
     assert layout.regions["eye"] == tuple(range(17, 29))
+    with pytest.warns(match="not in the order of the 68-point iBUG layout"):
+        assert mien.analyze(data / "scans/james/james.ljson").status.tolist() == ["error"]
 
 
 @pytest.mark.parametrize(
@@ -119,10 +122,8 @@ def lm2(names, points):
 
 @pytest.mark.parametrize(("write", "axes"), [(lm3, 3), (lm2, 2)])
 def test_bosphorus_points_go_by_name(tmp_path, write, axes):
-    names, path = (
-        [name.capitalize() for name in (*BOSPHORUS_NAMES, "left ear lobe")],
-        tmp_path / f"a.{write.__name__}",
-    )
+    names = [name.capitalize() for name in (*BOSPHORUS_NAMES, "left ear lobe")]
+    path = tmp_path / f"a.{write.__name__}"
     rows = read_text(path, write(names[::-1], POINTS[:23][::-1]))
     assert rows.layout == BOSPHORUS_22
     assert np.array_equal(rows.landmarks[0], POINTS[:22, :axes])

@@ -1,9 +1,11 @@
 import socket
+import sys
 from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -77,6 +79,40 @@ def test_every_container_gives_its_frames_and_excerpts_in_order(tmp_path, name, 
     for excerpt, whole in zip(read_frames(path, 0.9, 1.1), frames[23:28], strict=True):
         assert excerpt[:2] == whole[:2]
         np.testing.assert_array_equal(excerpt.picture.rgb(), whole.picture.rgb())
+
+
+@pytest.fixture(scope="module", params=["libx264", "libx265", "mpeg4", "trimmed", "fragmented"])
+def long_clip(request, tmp_path_factory):
+    """Eight seconds of MP4, with every frame."""
+    kind, path = request.param, tmp_path_factory.mktemp("long") / "a.mp4"
+    encode(
+        path,
+        drifting(200),
+        "libx264" if kind in ("trimmed", "fragmented") else kind,
+        stamps=list(range(-7, 193)) if kind == "trimmed" else None,  # an edit list hides those before 0
+        options={"movflags": "frag_keyframe"} if kind == "fragmented" else None,
+    )
+    return path, [(frame.number, frame.time, frame.picture.rgb().tobytes()) for frame in read_frames(path)]
+
+
+@given(st.floats(0, 9))
+def test_an_excerpt_from_anywhere_has_the_frames_of_the_whole(long_clip, start):
+    path, whole = long_clip
+    found = [
+        (each.number, each.time, each.picture.rgb().tobytes())
+        for each in read_frames(path, start, start + 0.6)
+    ]
+    assert found == [frame for frame in whole if start <= frame[1] < start + 0.6]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the bytes read as Linux does")
+def test_a_late_excerpt_does_not_read_what_comes_before(tmp_path):
+    path = encode(tmp_path / "a.mp4", drifting(2000))
+    process = psutil.Process()
+    list(read_frames(path, 1, 1.2))
+    before = process.io_counters().read_chars
+    assert [frame.number for frame in read_frames(path, 79, 79.1)] == [1975, 1976, 1977]
+    assert process.io_counters().read_chars - before < path.stat().st_size / 2
 
 
 def test_uneven_frame_times_are_kept(tmp_path):

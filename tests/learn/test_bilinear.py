@@ -114,10 +114,8 @@ def test_the_default_rule_beats_the_papers_and_lda_on_real_landmarks(data):
     with np.load(data / "wild/fer2013_test_landmarks.npz") as wild:
         points = sorted({point for region in MESH_478.regions.values() for point in region})
         faces, labels = wild["landmarks"][:, points].astype(float), wild["label"]
-    X, seen = (
-        np.array([fit_similarity(face, faces[0])(face) for face in faces]),
-        np.arange(len(faces)) % 5 == 0,
-    )
+    X = np.array([fit_similarity(face, faces[0])(face) for face in faces])
+    seen = np.arange(len(faces)) % 5 == 0
     train, people = (X[seen], labels[seen]), np.flatnonzero(seen)
     ours, paper = (BilinearClassifier(rule).fit(*train, people) for rule in ("marginal", "paper"))
     flat = X.reshape(len(X), -1)

@@ -78,10 +78,8 @@ def test_polar_distance_goes_round_a_slit_and_does_not_reach_an_island():
 
 @given(generators)
 def test_a_similarity_is_recovered_and_never_a_reflection(rng):
-    points, pose = (
-        rng.normal(size=(8, 3)),
-        Similarity(Rotation.random(rng=rng).as_matrix(), 3.0, rng.normal(size=3)),
-    )
+    points = rng.normal(size=(8, 3))
+    pose = Similarity(Rotation.random(rng=rng).as_matrix(), 3.0, rng.normal(size=3))
     assert fit_similarity(points, pose(points), rng.uniform(1, 2, 8)).after(pose.inverse())(
         points
     ) == pytest.approx(points)

@@ -100,10 +100,8 @@ def test_correspondence_holds_under_expression(sitting, registered):
 
 
 def test_a_hole_is_filled_in_and_marked(demo, demo_fit, tmp_path):
-    scan, cheek = (
-        read_mesh(demo),
-        demo_fit.vertices[np.linalg.norm(load_template().vertices - (-48, -5, 85), axis=1).argmin()],
-    )
+    scan = read_mesh(demo)
+    cheek = demo_fit.vertices[np.linalg.norm(load_template().vertices - (-48, -5, 85), axis=1).argmin()]
     write_mesh(tmp_path / "holed.ply", scan.select(np.linalg.norm(scan.vertices - cheek, axis=1) > 22))
     fitted = mien.register(tmp_path / "holed.ply")
     hole = np.linalg.norm(fitted.vertices - cheek, axis=1) < 15

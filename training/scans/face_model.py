@@ -123,8 +123,7 @@ def _likeness(model: FaceModel, codes: Floats) -> Floats:
     ratios, axes = (
         part[..., -_LIKENESS_DIMENSIONS:] for part in eigh(np.cov(neutrals.mean(axis=1).T), within)
     )
-    axes = axes * np.sqrt(
-        ratios / (ratios + 0.5)
-    )  # the likelihood ratio's weights, for same against different
+    # The likelihood ratio's weights, for same against different.
+    axes = axes * np.sqrt(ratios / (ratios + 0.5))
     axes /= np.sqrt(2 * ((own @ axes) ** 2).sum(axis=1).mean())
     return np.vstack([axes, np.zeros(_LIKENESS_DIMENSIONS)])

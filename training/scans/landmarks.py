@@ -32,8 +32,6 @@ def place_landmarks(average: SurfaceTree) -> Places:
     places = average.nearest(points)
     for corner in _INNER_CORNERS:  # they lie in the opening, halfway between the two lips
         lips = average.nearest(points[corner] + np.array([(0, 1.5, 0), (0, -1.5, 0)]))
-        places.corners[corner, :2], places.weights[corner] = (
-            lips.corners[[0, 1], lips.weights.argmax(axis=1)],
-            (0.5, 0.5, 0),
-        )
+        places.corners[corner, :2] = lips.corners[[0, 1], lips.weights.argmax(axis=1)]
+        places.weights[corner] = (0.5, 0.5, 0)
     return places

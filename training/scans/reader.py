@@ -19,23 +19,17 @@ def fit_reader(examples: Arrays) -> Arrays:
     """Return the weights, given the `codes`, `classes` and `levels` of each person's acts."""
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    rng, (codes, classes, levels) = (
-        np.random.default_rng(5),
-        (examples[k] for k in ("codes", "classes", "levels")),
-    )
+    rng = np.random.default_rng(5)
+    codes, classes, levels = (examples[k] for k in ("codes", "classes", "levels"))
     size = codes.shape[-1]
     whitening = np.zeros((2 * size + 1,) * 2, np.float32)
     whitening[:size, :size] = _whitening(codes.reshape(-1, size))
-    whitening[size:-1, size:-1], whitening[-1, -1] = (
-        _whitening((codes[:, 1:] - codes[:, :1]).reshape(-1, size)),
-        1,
-    )
+    whitening[size:-1, size:-1] = _whitening((codes[:, 1:] - codes[:, :1]).reshape(-1, size))
+    whitening[-1, -1] = 1
 
     inputs, outputs = len(whitening), len(EXPRESSIONS) + levels.shape[-1]
-    layers, shortcut = (
-        [nn.Linear(inputs, _WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, outputs)],
-        nn.Linear(inputs, outputs),
-    )
+    layers = [nn.Linear(inputs, _WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, outputs)]
+    shortcut = nn.Linear(inputs, outputs)
     deep = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
     optimiser = torch.optim.AdamW([*deep.parameters(), *shortcut.parameters()], _RATE, weight_decay=_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=_STEPS)

@@ -88,11 +88,9 @@ class BilinearClassifier(LikelihoodClassifier, GroupedEstimator):
             trials.append((*tried, basis, shrinkage))
         _, self.weights_, basis, shrinkage = min(trials, key=lambda trial: trial[0])
         rule = _Rule.fit(centred @ basis, classes, people, count, shrinkage)
-        self.coef_, self.intercept_, self.projection_ = (
-            basis @ rule.coef,
-            rule.intercept,
-            basis @ rule.projection,
-        )
+        self.coef_ = basis @ rule.coef
+        self.intercept_ = rule.intercept
+        self.projection_ = basis @ rule.projection
         self.anchors_, self.dual_ = rule.anchors, rule.dual
 
 
@@ -114,9 +112,8 @@ class _Rule:
         own = (faces - means[classes]) / np.sqrt(np.bincount(people)[people] * len(np.unique(people)))[
             :, None
         ]
-        variances, axes = np.linalg.eigh(
-            own.T @ own
-        )  # identity and style together, each person counting once
+        # Identity and style together, each person counting once.
+        variances, axes = np.linalg.eigh(own.T @ own)
         whitening = axes / np.sqrt(variances.clip(0) + shrinkage * max(variances.mean(), 1e-4))
         shares = (np.bincount(classes, minlength=count) + _TINY) / len(classes)
         intercept = np.log(shares) - ((means @ whitening) ** 2).sum(axis=1) / 2

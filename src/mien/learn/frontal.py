@@ -23,6 +23,8 @@ POSE_COLUMNS = 3  # a code starts with yaw, pitch and roll
 def shipped(layout: Layout) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the header and arrays of the model that ships for `layout`."""
     if layout not in SHIPPED:
+        if twin := next((other for other in SHIPPED if other.size == layout.size), None):
+            raise MienError(f"its points are not in the order of the {twin}. Reorder them or use mien train.")
         known = " and the ".join(map(str, SHIPPED))
         raise MienError(f"found the {layout}, but the default model reads the {known}. Use mien train.")
     return read_archive(Path(__file__).parents[1] / "data" / SHIPPED[layout])

@@ -39,10 +39,8 @@ def _loop(triangles: Integers) -> tuple[sparse.csr_array, Integers]:
     scaled = sparse.diags_array
     new = scaled(np.where(border, 1 / 2, 3 / 8)) @ ends + scaled(np.where(border, 0, 1 / 8)) @ opposite
 
-    around, along = (
-        ends.T @ ends,
-        ends[border].T @ ends[border],
-    )  # neighbours, and their count on the diagonal
+    # Neighbours, and their count on the diagonal.
+    around, along = ends.T @ ends, ends[border].T @ ends[border]
     valence, on_border = around.diagonal(), along.diagonal() > 0
     pull = np.where(on_border, 0, (5 / 8 - (3 / 8 + np.cos(2 * np.pi / valence) / 4) ** 2) / valence)
     old = sparse.eye_array(size) + scaled(pull) @ (around - 2 * scaled(valence))

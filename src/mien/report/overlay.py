@@ -91,10 +91,8 @@ def _draw(rgb: Pixels, faces: list[_Row], clock: str) -> None:
     boxes = [tuple(cells[name] for name in BOX) for _, cells, _ in faces]
     for (_, cells, landmarks), box in zip(faces, boxes, strict=True):
         fixed = np.rint(landmarks * 2**_SUBPIXEL_BITS).astype(np.int32)
-        outlines, colour = (
-            [fixed[points] for points in _OUTLINES],
-            _GREEN if cells["status"] == "ok" else _AMBER,
-        )
+        outlines = [fixed[points] for points in _OUTLINES]
+        colour = _GREEN if cells["status"] == "ok" else _AMBER
         cv2.polylines(
             rgb, outlines, False, colour, 1 + int(box[3] / _THICKER_EVERY), cv2.LINE_AA, _SUBPIXEL_BITS
         )

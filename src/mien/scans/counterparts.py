@@ -46,9 +46,8 @@ def nearest_counterparts(scan: SurfaceTree, points: Floats, normals: Floats) -> 
     sideways = np.sqrt(np.maximum(np.einsum("ij,ij->i", offsets, offsets) - along**2, 0))
     inside = sideways < _BORDER_SLACK + 0.7 * along
     agreement = np.einsum("ij,ij->i", normals, theirs)
-    winding = np.sign(agreement[inside]).sum() / max(
-        inside.sum(), 1
-    )  # near 0 if the triangles wind both ways
+    # Near 0 if the triangles wind both ways.
+    winding = np.sign(agreement[inside]).sum() / max(inside.sum(), 1)
     agreement = agreement * np.sign(winding) if abs(winding) > 0.8 else np.abs(agreement)
     return Counterparts(offsets, inside, agreement > _LEAST_AGREEMENT)
 

@@ -8,13 +8,12 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Self
 
-import mien
 from mien.errors import MienError
 from mien.faces import Layout, Observations
 from mien.io.atomic import whole_file
 from mien.io.manifest import Recording
 from mien.models.model import Model
-from mien.sources import stamp
+from mien.sources import installation, stamp
 from mien.study.inputs import PathLike
 from mien.study.jobs import Damage, Job, Stream
 from mien.study.spool import Spool, to_records, write_footer
@@ -70,12 +69,7 @@ class Encoding:
     @cached_property
     def _fingerprint(self) -> str:
         model = stamp(self.model) if isinstance(self.model, Path) else pickle.dumps(self.model)
-        home = Path(mien.__file__).parent  # every install writes these afresh
-        release = [
-            (file.name, file.stat().st_mtime_ns)
-            for file in [home / "__init__.py", *sorted(home.glob("data/*"))]
-        ]
-        facts = (model, release, self.max_faces, self.landmarks, self.shapes)
+        facts = (model, installation(), self.max_faces, self.landmarks, self.shapes)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

@@ -70,10 +70,8 @@ def registers(_: Any, size: Any) -> Any:
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         room = cgutils.alloca_once(builder, ir.ArrayType(_VECTOR, size.literal_value // LANES))
-        array, data = (
-            context.make_array(kind)(context, builder),
-            builder.bitcast(room, ir.FloatType().as_pointer()),
-        )
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(room, ir.FloatType().as_pointer())
         length, itemsize = (context.get_constant(types.intp, n) for n in (size.literal_value, 4))
         return context.populate_array(
             array, data=data, shape=[length], strides=[itemsize], itemsize=itemsize, meminfo=None

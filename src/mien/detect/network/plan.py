@@ -83,10 +83,8 @@ class _Places:
 
     def step(self, tensor: int, layer: Layer) -> Step:
         self._readers.subtract(_read_by(layer))
-        source, spent = (
-            self.maps[layer.source],
-            [self.maps[t] for t in _read_by(layer) if not self._readers[t]],
-        )
+        source = self.maps[layer.source]
+        spent = [self.maps[t] for t in _read_by(layer) if not self._readers[t]]
         target = self._new_map(tensor, [old for old in spent if old != source or layer.kind == DEPTHWISE])
         self.maps[tensor] = target
         for old in spent:

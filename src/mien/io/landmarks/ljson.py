@@ -29,9 +29,8 @@ def read(path: Path) -> Iterator[Observations]:
         raise Malformed(f"not an LJSON file: it has no {error}") from error
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise Malformed(f"not an LJSON file ({error})") from error
-    yield observations(
-        points[None, :, ::-1] if points.shape[1] == 2 else points[None], layout
-    )  # y comes first
+    # y comes first.
+    yield observations(points[None, :, ::-1] if points.shape[1] == 2 else points[None], layout)
 
 
 def _largest_group(document: Any) -> Any:

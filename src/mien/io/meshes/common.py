@@ -86,9 +86,8 @@ def _flatten(path: Path, scene: trimesh.Scene, paint: bool) -> Mesh:
     placed = [each for each in placed if isinstance(each[0], trimesh.PointCloud | trimesh.Trimesh)]
     faces = [len(getattr(geometry, "faces", ())) for geometry, _ in placed]
     placed = list(compress(placed, faces)) or placed
-    check_size(
-        path, sum(len(geometry.vertices) for geometry, _ in placed), sum(faces)
-    )  # one may come many times
+    # One may come many times.
+    check_size(path, sum(len(geometry.vertices) for geometry, _ in placed), sum(faces))
     parts = [
         _part(path, part, matrix, paint=paint and len(placed) <= _MOST_TEXTURES) for part, matrix in placed
     ]

@@ -5,6 +5,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -20,6 +21,7 @@ from mien.io.video.planes import Planes, View
 Packet: TypeAlias = "av.Packet[Any]"
 
 _LENGTH_SLACK = 0.25  # seconds by which a whole file may fall short of the length that its header gives
+_SEEK_SLACK = 1.0  # seconds; a frame may be shown some way from where it is stored
 _PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE; 0 is unknown
 _PIXELS_A_FACE = 600_000  # are decoded in the time that one face takes
 _MOST_THREADS = 16  # that FFmpeg makes use of
@@ -109,9 +111,8 @@ class _Decoder:
         pixels = self._stream.width * self._stream.height
         self._stream.thread_type = "AUTO"
         share = max(math.ceil(threads * pixels / (pixels + _PIXELS_A_FACE)), 1)
-        self._stream.thread_count = (
-            1 if share == 1 else min(2 * share, _MOST_THREADS)
-        )  # they wait on each other
+        # Its threads wait on each other, so there are twice as many.
+        self._stream.thread_count = 1 if share == 1 else min(2 * share, _MOST_THREADS)
         self._origin = (container.start_time or 0) / av.time_base
         self._tick = float(self._stream.time_base or 1)  # seconds
         self._period = 1 / float(_rate(self._stream))
@@ -119,14 +120,14 @@ class _Decoder:
         self._stamps: list[int] = []  # the timestamps of the frames on the way to an excerpt
 
     def frames(self, start: float, end: float) -> Iterator[Frame]:
-        packets = self._packets()
-        if start > 0 and self._has_a_packet_a_frame():
-            packets = self._from_keyframe(packets, start)
+        skips = start > 0 and self._has_a_packet_a_frame()
+        passed, unseen = self._seek(start) if skips else (0, 0)
+        packets = self._from_keyframe(self._packets(passed), start) if skips else self._packets(0)
         view = None
         for count, frame in enumerate(self._decode(packets)):
             if view is None:
                 view = View.of(frame, self._pixel_aspect())
-                first = sum(stamp < (frame.pts or 0) for stamp in self._stamps)
+                first = unseen + sum(stamp < (frame.pts or 0) for stamp in self._stamps)
             self._time = self._time + self._period if frame.pts is None else self._seconds(frame.pts)
             if self._time >= end:
                 return
@@ -145,9 +146,28 @@ class _Decoder:
     def _note_damage(self) -> None:
         self.damage = self.damage or f"the video is damaged near {max(self._time, 0):.2f} s."
 
-    def _packets(self) -> Iterator[Packet]:
-        """Yield the video's packets, and then check that the file was as long as its header says."""
-        stream, count, last_stamp, reach = self._stream, 0, 0, 0.0
+    def _seek(self, start: float) -> tuple[int, int]:
+        """Jump to a keyframe before `start`, if the file is whole and its index lists every frame.
+
+        Return how many packets that passed, and how many of those would have been shown.
+        """
+        container, stream, entries = self._container, self._stream, self._stream.index_entries
+        if not (container.format.name.startswith("mov") and 0 < len(entries) == stream.frames):
+            return 0, 0
+        stamp = int(min((start + self._origin - _SEEK_SLACK) / self._tick, entries[-1].timestamp))
+        if entries.search_timestamp(stamp) <= 0 or entries[-1].pos + entries[-1].size > (container.size or 0):
+            return 0, 0
+        with suppress(av.FFmpegError, ValueError):
+            container.seek(stamp, stream=stream)
+            passed = [entry.pos for entry in entries].index(next(container.demux(stream)).pos or -1)
+            container.seek(stamp, stream=stream)
+            return passed, sum(entry.size > 0 and not entry.is_discard for entry in entries[:passed])
+        container.seek(entries[0].timestamp, stream=stream)
+        return 0, 0
+
+    def _packets(self, count: int) -> Iterator[Packet]:
+        """Yield the packets after the first `count`, and check that the file is as long as it says."""
+        stream, last_stamp, reach = self._stream, 0, 0.0
         try:
             for packet in self._container.demux():
                 if packet.pts is not None:

@@ -21,6 +21,7 @@ from mien.models.trained.coding import Coder
 from mien.models.trained.examples import Evidence, Examples
 from mien.models.trained.landmarks import NoFace, faces_of
 from mien.models.trained.model import neutral_of
+from mien.sources import Kind, kind_of
 
 Progress = Callable[[float], None]  # is told the share of the work that is done
 OnSkip = Callable[[InputError], None]  # is told of each row that is left out, and why
@@ -115,17 +116,17 @@ def _check_classes(manifest: Path, recordings: Sequence[Recording], among: str) 
 
 
 def _encode_all(recordings: Sequence[Recording], progress: Progress) -> tuple[Coder | None, Codes]:
-    """Read each file once, on all cores. The coder is None if no file has a face."""
-    files: dict[Path, list[Recording]] = defaultdict(list)
-    coder_for = cache(Coder.of)
+    """Read on all cores, and each landmark file once. The coder is None if no file has a face."""
+    tasks: dict[Path | Recording, list[Recording]] = defaultdict(list)
     for recording in recordings:
-        files[recording.path].append(recording)
-
+        is_alone = recording.is_excerpt and kind_of(recording.path) is Kind.VIDEO
+        tasks[recording if is_alone else recording.path].append(recording)
+    coder_for, threads = cache(Coder.of), max(all_cores() // len(tasks), 1)
     coders: dict[Recording, Coder] = {}
 
     def encode(excerpts: list[Recording]) -> Codes:
         codes: Codes = {}
-        for recording, face in zip(excerpts, faces_of(excerpts), strict=True):
+        for recording, face in zip(excerpts, faces_of(excerpts, threads), strict=True):
             if isinstance(face, InputError):
                 codes[recording] = face
             else:
@@ -135,7 +136,7 @@ def _encode_all(recordings: Sequence[Recording], progress: Progress) -> tuple[Co
 
     codes: Codes = {}
     with ThreadPoolExecutor(all_cores()) as pool:
-        for part in pool.map(encode, files.values()):
+        for part in pool.map(encode, tasks.values()):
             codes |= part
             progress(len(codes) / len(recordings))
     return _common_coder({r: coders[r] for r in codes if r in coders}), codes

@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from mien.errors import InputError
 from mien.faces import Layout, Observations, Track, layout_for
 from mien.io.atomic import whole_file
 from mien.io.manifest import Recording
-from mien.sources import MAIN_FACE_SHARE, Kind, excerpt, files_in, kind_of, observe, stamp
+from mien.sources import MAIN_FACE_SHARE, Kind, excerpt, files_in, installation, kind_of, observe, stamp
 
 
 class Face(NamedTuple):
@@ -30,7 +29,7 @@ class NoFace(InputError):
     """A recording that was read, but that does not show one face to measure."""
 
 
-def faces_of(recordings: Sequence[Recording]) -> Iterator[Face | InputError]:
+def faces_of(recordings: Sequence[Recording], threads: int) -> Iterator[Face | InputError]:
     """Yield the face in each of several excerpts of one file or folder, or why there is none."""
     path = recordings[0].path
     whole = cache(lambda: list(observe(path)))
@@ -39,7 +38,7 @@ def faces_of(recordings: Sequence[Recording]) -> Iterator[Face | InputError]:
     for recording in recordings:
         try:
             if needs_finding:
-                yield _cached(recording)
+                yield _cached(recording, threads)
             else:
                 track = main_track(recording, list(excerpt(iter(whole()), recording)))
                 yield Face(track.layout, track.landmarks)
@@ -59,12 +58,12 @@ def main_track(recording: Recording, parts: Sequence[Observations]) -> Track:
     return track
 
 
-def _cached(recording: Recording) -> Face:
+def _cached(recording: Recording, threads: int) -> Face:
     path = _cache_path(recording)
     with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile), np.load(path) as kept:
         landmarks = kept["landmarks"]
         return Face(_layout(str(kept["layout"]), landmarks.shape[1]), landmarks)
-    track = main_track(recording, list(observe(recording, threads=1)))
+    track = main_track(recording, list(observe(recording, threads=threads)))
     with suppress(OSError):  # a full or read-only cache costs only time
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # landmarks can identify a person
         with whole_file(path) as draft:
@@ -87,11 +86,6 @@ def _layout(name: str, size: int) -> Layout:
 
 def _cache_path(recording: Recording) -> Path:
     path = recording.path.absolute()
-    facts = (_release(), str(path), recording.start, recording.end, recording.fps, stamp(path))
+    facts = (installation(), str(path), recording.start, recording.end, recording.fps, stamp(path))
     folder = Path(os.environ.get("MIEN_CACHE") or platformdirs.user_cache_path("mien")) / "landmarks"
     return folder / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.npz"
-
-
-@cache
-def _release() -> str:
-    return version("mien")
