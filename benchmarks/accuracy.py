@@ -16,6 +16,7 @@ from benchmarks.unseen import VIEWS, unseen_actions, unseen_renders
 from mien.arrays import Floats
 from mien.faces import MESH_478
 from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, GAZE, POSE, PRESENT, UNITS
+from mien.io.photo import read_photo
 from mien.learn import GrassmannLDA, Lift
 from mien.models.default import default_model
 from training import london
@@ -76,7 +77,7 @@ def photos() -> None:
     rows.to_csv(manifest, index=False)
     given = mien.analyze(manifest=manifest, max_faces=1).query("own_neutral == 'no'")
     alone = mien.analyze(manifest=manifest, max_faces=1, baseline="population")
-    profiles = alone[alone.view.str.contains("profile")]
+    side_on = alone[alone.view.str.contains("profile")]
     given, alone = (table[~table.view.str.contains("profile")] for table in (given, alone))
     turned = given[given.view != "front"]
     neutrals, smiles = turned.query("label == 'neutral'"), turned.query("label == 'happiness'")
@@ -92,12 +93,29 @@ def photos() -> None:
         "at most 0.10",
     )
     show("no neutral: frontal and three-quarter", alone, right, "0.82")
-    show("profiles that get a reading", profiles, lambda r: (r.status == "ok").mean())
+    show("profiles that get a reading", side_on, lambda r: (r.status == "ok").mean())
     for name, table in [("neutral given", given), ("no neutral", alone)]:
         show(f"{name}: calibration error", table, miscalibration)
         for column in ("gender", "ethnicity"):
             for group, members in table.groupby(column):
                 show(f"{name}: {group} ({members.subject.nunique()} people)", members, right)
+
+
+def profiles() -> None:
+    """Each profile is shown 20 times, shifted by a pixel: alone, and live after its three-quarter view."""
+    rows = []
+    for row in london.photos("dev"):
+        if "profile" in row["view"]:
+            names = row["path"], row["path"].replace("profile", "3quarter")
+            profile, turned = (read_photo(london.FOLDER / name) for name in names)
+            for shift in range(20):
+                alone, after = mien.Analyzer(max_faces=1), mien.Analyzer(max_faces=1)
+                after.push(turned, 0)
+                statuses = (each.push(np.roll(profile, shift, 1), 0.04).status[0] for each in (alone, after))
+                rows.append((row["subject"], *(status == "ok" for status in statuses)))
+    table = pd.DataFrame(rows, columns=["subject", "alone", "after"])
+    show("shifted profiles that get a reading", table, lambda r: r.alone.mean())
+    show("the same, live after a turn", table, lambda r: r.after.mean())
 
 
 def signs() -> None:
@@ -206,5 +224,5 @@ def actions() -> None:
 
 
 if __name__ == "__main__":
-    for part in (photos, signs, wild, views, actions):
+    for part in (photos, profiles, signs, wild, views, actions):
         part()

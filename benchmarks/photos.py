@@ -3,7 +3,9 @@
 python -m benchmarks.photos
 """
 
+import os
 import subprocess
+import tempfile
 import time
 from functools import partial
 
@@ -11,7 +13,7 @@ import numpy as np
 
 import mien
 from benchmarks import workloads
-from benchmarks.footage import MIEN, TALKING, run_mien, run_peer
+from benchmarks.footage import MIEN, TALKING, analyze_command, run_mien, run_peer
 from benchmarks.timing import race
 from mien.io.video.reading import read_frames
 from training.paths import DATA
@@ -51,15 +53,19 @@ def live() -> None:
 
 
 def start_up() -> None:
-    seconds = race(
-        {
-            "help": partial(subprocess.run, [MIEN, "--help"], check=True, capture_output=True),
-            "photo": partial(run_mien, DATA / "media" / "single_face.jpg", 1),
+    run = partial(subprocess.run, check=True, capture_output=True)
+    photo = analyze_command(DATA / "media" / "single_face.jpg", 1)
+    with tempfile.TemporaryDirectory() as cache:
+        # Where the install is read-only, Numba keeps its code in the user's cache, just as it does here.
+        elsewhere = partial(run, photo, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        first = race({"The first photo after an install": elsewhere}, runs=1, warm_up=False)
+        later = {
+            "mien --help (target 0.3 s)": partial(run, [MIEN, "--help"]),
+            "One photo (target 1.5 s)": partial(run, photo),
+            "One photo, with compiled code kept outside the install": elsewhere,
         }
-    )
-    print(
-        f"mien --help: {seconds['help']:.2f} s (target 0.3); one photo: {seconds['photo']:.2f} s (target 1.5)"
-    )
+        for name, seconds in (first | race(later)).items():
+            print(f"{name}: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ python -m benchmarks.video memory      one minute beside ten
 """
 
 import argparse
-import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import av
@@ -46,29 +46,41 @@ def peer(height: int) -> None:
 
 
 def limit() -> None:
+    """The limit is every core decoding a copy of its own, and running the mesh on a crop that is ready."""
     run_mien(TALKING, 1)
-    for height, seconds in ((1080, 180), (2160, 180)):
-        path = clip(height, seconds)
-        decoding, inference = _bare_costs(clip(height, 20))
-        best = all_cores() / (decoding + inference)
-        ours = seconds * FPS / race({"mien": partial(run_mien, path, 1)}, RUNS, warm_up=False)["mien"]
+    cores = all_cores()
+    for height in (1080, 2160):
+        short = clip(height, 20)
+        crop = Crop.around(read(short, max_faces=1)[0].landmarks[0])
+        pixels = sample(next(read_frames(short)).picture, crop, SIDE)
+        rivals = {
+            "mien": partial(run_mien, clip(height, 180), 1),
+            "limit": partial(_bare, short, pixels, crop, cores),
+            "decoding": partial(_bare, short, None, crop, 1),
+        }
+        seconds = race(rivals, RUNS, warm_up=False)
+        ours, best = 180 * FPS / seconds["mien"], cores * 20 * FPS / seconds["limit"]
+        decoding = seconds["decoding"] / (20 * FPS)
+        inference = race({"mesh": partial(FaceMesh().read, pixels, crop)}, runs=500)["mesh"]
+        apart = cores / (decoding + inference)
+        print(f"{height}p: mien {ours:.0f} frames/s, the limit {best:.0f}: {ours / best:.0%} (target 80%)")
         print(
-            f"{height}p, {seconds} s: mien {ours:.0f} frames/s; {1e3 * decoding:.2f} ms of decoding and "
-            f"{1e3 * inference:.2f} ms of inference on {all_cores()} cores allow {best:.0f}: "
-            f"{ours / best:.0%} of the limit (target 80%)"
+            f"  Timed apart, {1e3 * decoding:.2f} ms of decoding and {1e3 * inference:.2f} ms of inference "
+            f"would allow {apart:.0f}: {ours / apart:.0%}"
         )
 
 
-def _bare_costs(path) -> tuple[float, float]:
-    """Return one thread's seconds to decode a frame, and to run the mesh on a crop that is ready."""
-    with av.open(path) as container:
-        container.streams.video[0].thread_count = 1
-        start = time.process_time()
-        frames = sum(1 for _ in container.decode(video=0))
-        decoding = (time.process_time() - start) / frames
-    crop = Crop.around(read(path, max_faces=1)[0].landmarks[0])
-    infer = partial(FaceMesh().read, sample(next(read_frames(path)).picture, crop, SIDE), crop)
-    return decoding, race({"mesh": infer}, runs=500)["mesh"]
+def _bare(path, pixels, crop, threads: int) -> None:
+    def work(_) -> None:
+        mesh = FaceMesh()
+        with av.open(path) as container:
+            container.streams.video[0].thread_count = 1
+            for _ in container.decode(video=0):
+                if pixels is not None:
+                    mesh.read(pixels, crop)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
 
 
 def memory() -> None:

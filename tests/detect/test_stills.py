@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+import mien
 from mien.detect import find_faces, observe_photo
 from mien.detect.crop import Crop
 from mien.detect.mesh import FaceMesh
@@ -54,6 +55,21 @@ def test_an_ear_is_no_face(data):
     for name in ("099_neutral_right_3quarter", "105_smiling_left_3quarter"):
         photo = cv2.resize(read_photo(data / "london" / "photos" / f"{name}.jpg"), (1350, 1350))
         assert len(find_faces(photo)) == 1
+
+
+PHANTOM_PRONE = "017_smiling_left", "042_neutral_left", "132_neutral_right", "142_smiling_right"
+
+
+@pytest.mark.parametrize("name", PHANTOM_PRONE)
+def test_no_face_is_read_off_the_cheek_of_a_profile(data, name):
+    profile, turned = (
+        read_photo(data / "london/photos" / f"{name}_{view}.jpg") for view in ("profile", "3quarter")
+    )
+    following = mien.Analyzer()
+    for shift in range(20):
+        assert following.push(turned, 2 * shift).status.tolist() == ["ok"]
+        for analyzer in (following, mien.Analyzer()):
+            assert "ok" not in analyzer.push(np.roll(profile, shift, 1), 2 * shift + 0.04).status.tolist()
 
 
 def test_a_small_face_beside_a_large_one_is_found(portrait):

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from mien.arrays import Floats, Pixels
-from mien.detect.blaze import Detector, Reach
+from mien.detect.blaze import NEAR, Candidate, Detector, Reach
 from mien.detect.crop import Box, Crop, Picture, box_around, sample
 from mien.detect.mesh import SIDE, FaceMesh
 
@@ -20,6 +20,10 @@ _LENIENCY = 1, 1, 1.25, 1.5, 2, 3  # on the misfit, for each pass: a hard face m
 _HOPELESS = 0.01  # a confidence from which another pass does not recover
 _SMALLEST_CROP = 30  # pixels; a face of 20
 _FEATURES = [133, 362, 1, 13]  # inner eye corners, nose tip and upper lip
+_CLOSE_VIEW = 1.5  # crop sides
+_BEYOND_DOUBT = 1 - 4e-8  # a confidence that most faces reach, and hardly any phantom
+_DISAGREEMENT = 0.12, 0.4  # crop sides; a true face is within 0.05 of the detector's, and a neighbour beyond
+_SEEN = 0.5  # the detector's score
 _LOOK = 36, 12, 120, 156  # the part of a crop that holds the face and some hair: x, y, width, height
 _LOOK_CELL = 12  # pixels of the crop
 
@@ -85,8 +89,22 @@ def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
             return None
         if given.misfit(crop) <= standard.misfit * leniency:
             believed = confidence >= standard.confidence and _in_view(landmarks, picture)
-            return Face(landmarks, confidence, box, crop, _look(pixels, given, crop)) if believed else None
+            if believed and (confidence > _BEYOND_DOUBT or not _is_phantom(picture, crop)):
+                return Face(landmarks, confidence, box, crop, _look(pixels, given, crop))
+            break
     return None
+
+
+def second_opinions(picture: Picture, crop: Crop) -> list[Candidate]:
+    """Return what the detector makes of a close view around `crop`."""
+    return networks.detector(NEAR)(picture, crop._replace(size=_CLOSE_VIEW * crop.size))
+
+
+def _is_phantom(picture: Picture, crop: Crop) -> bool:
+    """Whether the detector sees the face off to one side. The mesh can draw one on a profile's cheek."""
+    seen = [opinion.crop for opinion in second_opinions(picture, crop) if opinion.score > _SEEN]
+    nearest = min(map(crop.distance, seen), default=0)
+    return _DISAGREEMENT[0] < nearest < _DISAGREEMENT[1]
 
 
 def _in_view(landmarks: Floats, picture: Picture) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mien.detect.blaze import FAR, NEAR, Reach
 from mien.detect.crop import Crop, Picture
-from mien.detect.face import NEW, SAME_PLACE, Face, networks, settle
+from mien.detect.face import NEW, SAME_PLACE, Face, networks, second_opinions, settle
 
 _NEAR_SURE, _FAR_SURE = 0.3, 0.15  # a crop above this share of its window is one that a detector finds
 _DOMINANT = 0.8  # a crop above this share of the picture's shorter side leaves no room for a rival
@@ -26,7 +26,6 @@ _CONVINCING = 0.75  # a detector's score; under it, a face needs a second opinio
 _SECOND_OPINION = 0.7  # there faces score about 0.9, and lettering that fools the mesh up to 0.6
 _NO_EAR = 0.82  # an ear can score over 0.7, so a small face at the side of a head needs this
 _EAR_DISTANCE, _EAR_SIZE = 0.7, 0.5  # at most, in sides of the head's crop
-_CLOSE_VIEW = 1.5  # crop sides
 
 
 class Window(NamedTuple):
@@ -128,7 +127,7 @@ class Search:
         )
         if score >= _CONVINCING and not at_an_ear:
             return True
-        opinions = networks.detector(NEAR)(self._picture, crop._replace(size=_CLOSE_VIEW * crop.size))
+        opinions = second_opinions(self._picture, crop)
         needed = _NO_EAR if at_an_ear else _SECOND_OPINION
         return any(opinion.score >= needed and _overlap(opinion.crop, crop) for opinion in opinions)
 

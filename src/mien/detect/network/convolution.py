@@ -11,10 +11,12 @@ from mien.detect.network.steps import BAND, DEPTHWISE, POINTWISE, STEM, TILE, ZE
 from mien.jit import inlined
 
 _BAND_PIXELS = 32  # at least, so that a weight which is fetched gets used
+_ROOMY = LANES == 16  # AVX-512 has registers for sixteen sums; other processors for eight
 
 
 @inlined
 def convolve(step: Step, weights: Floats, memory: Floats, pixels: Pixels, black: float) -> None:
+    """Fill one band of scratch with the next rows' inputs, then mix the other band into the target."""
     side, height = step.side, 1
     while height < side and (height * side % TILE or height * side < _BAND_PIXELS):
         height += 1
@@ -52,12 +54,10 @@ def _read_pixels(step: Step, y: int, pixels: Pixels, black: float, memory: Float
     for row in range(step.rows):
         line, at = out + row * _line(step), 2 * y + row - step.margin
         store(memory, line, zero)
-        line += 3 * step.margin
+        line, inside = line + 3 * step.margin, 0 <= at < step.source_side
         for i in range(0, length, LANES):
-            inside = 0 <= at < step.source_side
-            store(
-                memory, line + i, multiply_add(load(pixels, at * length + i), gain, shift) if inside else zero
-            )
+            levels = multiply_add(load(pixels, at * length + i), gain, shift) if inside else zero
+            store(memory, line + i, levels)
         store(memory, line + length, zero)
 
 
@@ -77,12 +77,9 @@ def _filter(step: Step, y: int, weights: Floats, memory: Floats, out: int) -> No
         if halves:
             for x in range(side):
                 at = 2 * x + second
+                middle = _column(memory, rows, at * n + c)
                 right = _column(memory, rows, (at + 1) * n + c) if at + 1 < 2 * side else nothing
-                store(
-                    memory,
-                    out + x * n + c,
-                    _weigh((left, _column(memory, rows, at * n + c), right), taps, bias),
-                )
+                store(memory, out + x * n + c, _weigh((left, middle, right), taps, bias))
                 left = right
         else:
             middle = _column(memory, rows, c)
@@ -122,6 +119,7 @@ def _mixer(pixels: int, vectors: int) -> Callable[..., int]:
     def mix(
         step: Step, first: int, stop: int, channel: int, inputs: int, weights: Floats, memory: Floats
     ) -> int:
+        # Read once, since the compiler must assume that any store could change the step.
         rows, run, line, width, target = step.rows, step.run, _line(step), step.width, step.target
         residual, residual_width = step.residual, step.residual_width
         pitch = step.source_width * (2 if step.kind == STEM else 1)
@@ -130,11 +128,9 @@ def _mixer(pixels: int, vectors: int) -> Callable[..., int]:
         for pixel in range(first, stop, pixels):
             for v in range(vectors):
                 c = channel + v * LANES
-                at, skip = (
-                    (residual + pixel * residual_width + c, residual_width)
-                    if c < residual_width
-                    else (ZEROS, 0)
-                )
+                at, skip = residual + pixel * residual_width + c, residual_width
+                if c >= residual_width:
+                    at, skip = ZEROS, 0
                 for p in range(pixels):
                     total = add(load(weights, bias + v * block), load(memory, at + p * skip))
                     store(sums, (p * vectors + v) * LANES, total)
@@ -143,14 +139,10 @@ def _mixer(pixels: int, vectors: int) -> Callable[..., int]:
                 start = inputs + (pixel - first) * pitch + row * line
                 for at in range(start, start + run):
                     for p in range(pixels):
-                        level = repeat(memory[np.uintp(at + p * pitch)])
+                        level = repeat(memory[np.uintp(at + p * pitch)])  # unsigned, so not tested for < 0
                         for v in range(vectors):
-                            place = (p * vectors + v) * LANES
-                            store(
-                                sums,
-                                place,
-                                multiply_add(level, load(weights, tap + v * block), load(sums, place)),
-                            )
+                            place, weight = (p * vectors + v) * LANES, load(weights, tap + v * block)
+                            store(sums, place, multiply_add(level, weight, load(sums, place)))
                     tap += LANES
             for v in range(vectors):
                 slopes = load(weights, bias + v * block + LANES)
@@ -162,5 +154,4 @@ def _mixer(pixels: int, vectors: int) -> Callable[..., int]:
     return mix
 
 
-_ROOMY = LANES == 16  # AVX-512 has registers for sixteen sums; other processors for eight
 _mix_one, _mix_two, _mix_four = _mixer(8, 1), _mixer(8 if _ROOMY else 4, 2), _mixer(4, 4)
