@@ -7,11 +7,12 @@ import sys
 import flatbuffers
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
-from ai_edge_litert.schema_py_generated import ModelT
 
 from mien.detect.network import Graph, make_plan, run
 from mien.detect.weights import FAR_DETECTOR, MESH, NEAR_DETECTOR, read_weights
+
+Interpreter = pytest.importorskip("ai_edge_litert.interpreter").Interpreter  # it has no wheel for Intel Macs
+ModelT = pytest.importorskip("ai_edge_litert.schema_py_generated").ModelT
 
 
 def litert(name, inputs, outputs):
@@ -59,6 +60,7 @@ def test_a_network_computes_what_litert_does(portrait, name, black, given, outpu
 
 
 def test_the_networks_are_right_on_a_processor_without_wide_vectors(data):
+    # `data` is asked for so that this is skipped where the tests that it runs would be.
     tests = f"{__file__}::{test_a_network_computes_what_litert_does.__name__}"
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     result = subprocess.run([sys.executable, "-m", "pytest", "-q", tests], env=plain, capture_output=True)
