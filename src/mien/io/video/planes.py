@@ -64,8 +64,9 @@ class Planes:
     def _open(self) -> tuple[list[sampling.Plane], Floats]:
         frame = self._frame
         size = max(frame.width, 2), max(frame.height, 2)
-        is_fit = size == (frame.width, frame.height) and frame.planes[0].line_size > 0
-        if not (is_fit and _PLANAR_YUV.fullmatch(frame.format.name)):
+        lines = [plane.line_size for plane in frame.planes]
+        is_plain = _PLANAR_YUV.fullmatch(frame.format.name) and min(lines) > 0 and lines[1] == lines[2]
+        if not is_plain or size != (frame.width, frame.height):
             frame = frame.reformat(
                 *size, "yuv444p", dst_color_range=_FULL_RANGE, dst_colorspace="ITU601", threads=1
             )

@@ -33,7 +33,7 @@ def warp(
 
     Luma is interpolated. Colour is the nearest sample's, as in FFmpeg's own conversion. A row goes
     through three loops, so that those that only compute are vectorised. Nothing checks the bounds: planes
-    must be at least 2×2, and stored from the top down.
+    must be stored from the top down, luma must be at least 2×2, and the other two must be laid out alike.
     """
     width = out.shape[1]
     places, shares = np.empty((2, width), np.uint32), np.empty((3, width), np.float32)

@@ -29,7 +29,7 @@ class NoFace(InputError):
     """A recording that was read, but that does not show one face to measure."""
 
 
-def faces_of(recordings: Sequence[Recording], threads: int) -> Iterator[Face | InputError]:
+def faces_of(recordings: Sequence[Recording], threads: int = 1) -> Iterator[Face | InputError]:
     """Yield the face in each of several excerpts of one file or folder, or why there is none."""
     path = recordings[0].path
     whole = cache(lambda: list(observe(path)))
