@@ -72,13 +72,8 @@ class Planes:
             )
         kind, to_rgb = _coding(frame.format.name, frame.colorspace, frame.color_range)
         planes = [
-            (
-                np.frombuffer(memoryview(plane), kind),
-                plane.height,
-                plane.width,
-                plane.line_size // kind.itemsize,
-            )
-            for plane in frame.planes[:3]  # no alpha
+            (np.frombuffer(memoryview(each), kind), each.height, each.width, each.line_size // kind.itemsize)
+            for each in frame.planes[:3]  # no alpha
         ]
         self._planes = planes, to_rgb
         return self._planes
