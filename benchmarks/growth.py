@@ -5,12 +5,11 @@ Each figure is one run of the whole command. A word picks the rows whose names h
 
 import sys
 import tempfile
-import time
 from contextlib import chdir
 
 from benchmarks import workloads as made
 from benchmarks.footage import MIEN, clip
-from benchmarks.timing import peak_memory
+from benchmarks.timing import seconds_and_memory
 
 
 def command(*arguments):
@@ -72,9 +71,8 @@ WORK = [
 
 def measured(arguments) -> str:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        start = time.perf_counter()
-        memory = peak_memory(arguments)
-        return f"{time.perf_counter() - start:7.1f} s {memory:5.0f} MB"
+        seconds, memory = seconds_and_memory(arguments)
+    return f"{seconds:7.1f} s {memory:5.0f} MB"
 
 
 def main(words: list[str]) -> None:

@@ -8,7 +8,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 import mien
 from benchmarks import workloads
 from benchmarks.geometry import HEADER, warping
-from benchmarks.timing import peak_memory, peer_python, race
+from benchmarks.timing import peer_python, race, seconds_and_memory
 from mien import geometry
 from mien.io.manifest import read_manifest
 from mien.learn import PGA
@@ -58,9 +57,7 @@ def memory(folder: Path) -> None:
         "mien train": ["-m", "mien", "train", manifest, "-o", folder / "model.mien"],
     }
     for name, arguments in commands.items():
-        start = time.perf_counter()
-        peak = peak_memory([sys.executable, *arguments])
-        seconds = time.perf_counter() - start
+        seconds, peak = seconds_and_memory([sys.executable, *arguments])
         print(f"{name} on {len(labels):,} frames: {peak:.0f} MB (target under {LIMIT}), {seconds:.1f} s")
 
 

@@ -35,6 +35,13 @@ def peak_memory(command: Sequence[str | Path]) -> float:
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
+def seconds_and_memory(command: Sequence[str | Path]) -> tuple[float, float]:
+    """Run `command` once, and return its seconds and its `peak_memory`."""
+    start = time.perf_counter()
+    memory = peak_memory(command)
+    return time.perf_counter() - start, memory
+
+
 def peer_python(name: str, *requirements: str) -> Path:
     """Return the Python of a cached environment that holds `requirements`."""
     home = CACHE / "peers" / name

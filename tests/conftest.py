@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+
+from mien.cli import main
 
 settings.register_profile("mien", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("mien")
@@ -29,3 +32,21 @@ def data(missing):
     if not folder.is_dir():
         missing(f"no test data in {folder}; set MIEN_DATA")
     return folder.resolve()
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command, and return its exit status, its output and its complaints."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as end:
+            main(list(map(str, arguments)))
+        return Outcome(end.value.code, *capsys.readouterr())
+
+    return run

@@ -6,7 +6,6 @@ neither: it starts from five landmarks, with its own template. Both have been im
 
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +24,7 @@ from benchmarks.scans.cases import (
     simulated,
 )
 from benchmarks.scans.rivals import peer_fits
-from benchmarks.timing import peak_memory, race
+from benchmarks.timing import race, seconds_and_memory
 from mien.io.meshes import read_mesh, write_mesh
 from mien.mesh.surface import Mesh
 from mien.scans.start import FIVE_LANDMARKS
@@ -65,9 +64,9 @@ def a_million(folder: Path) -> None:
     for suffix in (".ply", ".obj"):
         path = folder / f"large{suffix}"
         write_mesh(path, Mesh(vertices, triangles))
-        start = time.perf_counter()
-        memory = peak_memory([sys.executable, "-m", "mien", "register", path, "-o", folder / f"from{suffix}"])
-        print(f"  {suffix} {time.perf_counter() - start:5.1f} s {memory:6.0f} MB")
+        command = [sys.executable, "-m", "mien", "register", path, "-o", folder / f"from{suffix}"]
+        seconds, memory = seconds_and_memory(command)
+        print(f"  {suffix} {seconds:5.1f} s {memory:6.0f} MB")
 
 
 if __name__ == "__main__":

@@ -51,15 +51,3 @@ def registered(sitting, tmp_path_factory):
     with pytest.raises(SystemExit, match="0"):
         main(["register", str(sitting[0]), "-o", str(folder), "--jobs", "1"])
     return folder
-
-
-@pytest.fixture
-def run(capsys):
-    """Run a command, and return its exit status and all that it printed."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return run

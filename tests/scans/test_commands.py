@@ -39,7 +39,7 @@ def test_a_bad_scan_fails_alone_and_leaves_no_old_result(demo, tmp_path, run):
     output = tmp_path / "out"
     assert run("register", tmp_path, "-o", output, "--jobs", 1)[0] == 0
     (tmp_path / "one/=face.obj").write_text("v 1 2 3\n")
-    status, printed = run("register", tmp_path, "-o", output, "--jobs", 1)
+    status, _, printed = run("register", tmp_path, "-o", output, "--jobs", 1)
     assert status == 1 and "too little surface" in printed
     assert list(pd.read_csv(output / "quality.csv").status) == ["ok", "failed"]
     assert not list(output.glob("one*")) and len(np.load(output / "aligned.npz")["vertices"]) == 1
@@ -52,12 +52,12 @@ def test_register_replaces_no_file_of_the_users(demo, tmp_path, run):
         assert run("register", tmp_path / name, "-o", tmp_path)[0] == 2
     assert (tmp_path / "face.obj").read_bytes() == demo.read_bytes()
     assert run("register", tmp_path / "face.obj", "-o", tmp_path / "out")[0] == 0
-    status, printed = run("register", tmp_path / "other/face.obj", "-o", tmp_path / "out")
+    status, _, printed = run("register", tmp_path / "other/face.obj", "-o", tmp_path / "out")
     assert status == 2 and "would be replaced" in printed
 
 
 def test_templates_are_not_mixed(demo, registered, tmp_path, run):
-    status, printed = run("register", demo, "-o", registered, "--preset", "paper")
+    status, _, printed = run("register", demo, "-o", registered, "--preset", "paper")
     assert status == 2 and "cannot be mixed" in printed
     mien.register(demo, preset="paper").save(tmp_path / "paper.mien")
     mien.register(demo, template=demo.with_name("Template.obj")).save(tmp_path / "lab.mien")
@@ -73,7 +73,7 @@ def test_a_folder_of_landmarks_and_a_cluster(demo, tmp_path, run):
     with LocalCluster(
         n_workers=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None
     ) as cluster:
-        status, printed = run(
+        status, _, printed = run(
             "register",
             demo,
             demo.with_name("Template.obj"),
@@ -150,7 +150,7 @@ def test_match_ignores_the_expression(sitting, registered, tmp_path, run):
     assert "".join(table.match[table["rank"] == 1]) == "aabbcc"
     assert table.distance[table["rank"] == 1].max() < table.distance[table["rank"] > 1].min()
     output = tmp_path / "ranks.csv"
-    status, printed = run(
+    status, _, printed = run(
         "match", sitting[0] / "b-surprise.ply", "gone.ply", "--gallery", tmp_path, "--top", 1, "-o", output
     )
     assert status == 1 and "gone.ply: cannot be read" in printed

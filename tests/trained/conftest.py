@@ -2,8 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mien.cli import main
-
 
 class Troupe:
     """Imaginary people of 14 landmarks, who differ more than their three movements do."""
@@ -46,15 +44,3 @@ class Troupe:
 @pytest.fixture
 def troupe(tmp_path):
     return Troupe(tmp_path)
-
-
-@pytest.fixture
-def run(capsys):
-    """Run a command, and return its exit status, its output and its complaints."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as exit:
-            main(list(map(str, arguments)))
-        return exit.value.code, *capsys.readouterr()
-
-    return run

@@ -20,11 +20,7 @@ from mien.jit import inlined, kernel
 SIDE = 192  # pixels, of the crop that the mesh reads
 
 # Tensors, by their numbers in the file, which its SHA-256 pins.
-_ATTENDED, _ROUGH, _LOGIT = (
-    35,
-    186,
-    710,
-)  # the trunk's: the early map, the landmarks, and whether it is a face
+_ATTENDED, _ROUGH, _LOGIT = 35, 186, 710  # the trunk's: the early map, the landmarks, whether it is a face
 _WINDOWS, _PATCHES = (196, 197, 198), (199, 200, 201)  # where each head looks, and what it sees there
 _FINE = 684, 687, 693, 690, 696  # the heads': the lips, the eyes and the irises
 

@@ -11,9 +11,7 @@ from mien.arrays import Floats, Pixels
 from mien.faces import Layout
 from mien.faces.orientation import as_pictured
 from mien.io.atomic import whole_file
-from mien.io.video import writing
-
-SUFFIXES = (".gif", *writing.SUFFIXES)
+from mien.io.video.writing import write_video
 
 _SIDE = 512  # pixels
 _FILL = 0.85  # of the side
@@ -27,7 +25,7 @@ def write_animation(path: str | PathLike[str], landmarks: Floats, layout: Layout
     pictures = _pictures(as_pictured(landmarks, layout), layout)
     if Path(path).suffix.lower() != ".gif":
         frames = (np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), np.uint8) for grey in pictures)
-        writing.write_video(path, zip(times.tolist(), frames, strict=True))
+        write_video(path, zip(times.tolist(), frames, strict=True))
         return
     from PIL import Image
 

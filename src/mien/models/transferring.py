@@ -11,7 +11,7 @@ from mien import geometry
 from mien.arrays import Floats
 from mien.errors import InputError, UsageError
 from mien.faces import Track
-from mien.io import animation
+from mien.io import video
 from mien.io.landmarks import WRITABLE, write_landmarks
 from mien.io.manifest import Recording
 from mien.io.outputs import check_suffix, protect_inputs
@@ -59,7 +59,7 @@ def transfer(
             "movement goes from scan to scan, or from landmarks to landmarks, but these are mixed."
         )
     if output is not None:
-        check_suffix(output, [*sorted(WRITABLE), *animation.SUFFIXES])
+        check_suffix(output, [*sorted(WRITABLE), ".gif", *video.WRITTEN_SUFFIXES])
     moving, still, *resting = _tracks(inputs)
     if not resting and len(moving) == 1:
         raise UsageError(
@@ -118,9 +118,11 @@ def _tracks(paths: list[File]) -> list[Track]:
 
 
 def _animate(output: File, source: Track, face: Floats, moved: Floats) -> None:
+    from mien.io.animation import write_animation  # it loads OpenCV and PyAV
+
     if len(moved) == 1:  # there and back, in two seconds
         moved = face + np.sin(np.linspace(0, np.pi, 2 * _FPS))[:, None, None] ** 2 * (moved - face)
         times: Floats = np.arange(len(moved)) / _FPS
     else:
         times = source.times if np.isfinite(source.times).all() else source.frames / _FPS
-    animation.write_animation(output, moved, source.layout, times - times[0])
+    write_animation(output, moved, source.layout, times - times[0])

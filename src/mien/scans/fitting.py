@@ -32,9 +32,7 @@ class Preset:
     polar: float  # the geodesic-polar term's weight at first; it fades with the stiffness
     guides: float  # the landmarks' weight
     to_plane: bool  # distances are to the scan's tangent plane, so the surface can slide
-    rejects: (
-        bool  # counterparts on a border, facing another way or far off do not count, and folds are undone
-    )
+    rejects: bool  # counterparts on a border, facing another way or far off do not count; folds are undone
     prior: bool  # the elastic term holds on to the fitted face model, not to the average face
 
 

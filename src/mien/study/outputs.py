@@ -10,7 +10,7 @@ from typing import Self
 
 from mien.errors import UsageError
 from mien.faces import IBUG_68, layout_for
-from mien.io import exports
+from mien.io import exports, video
 from mien.io.manifest import Recording
 from mien.io.outputs import check_suffix
 from mien.io.results import SUFFIXES, Columns
@@ -86,9 +86,7 @@ class Outputs:
         if self.overlay:
             if [kind_of(recording.path) for recording in recordings] != [Kind.VIDEO]:
                 raise UsageError("an overlay is drawn on one video, so give just one.")
-            from mien.io.video.writing import SUFFIXES as VIDEO_SUFFIXES
-
-            check_suffix(self.overlay, VIDEO_SUFFIXES)
+            check_suffix(self.overlay, video.WRITTEN_SUFFIXES)
         tables = map(self.file_for, recordings) if self.is_folder else []
         files = [*tables, *self.named[self.is_folder :]]
         for file, count in Counter(file.resolve() for file in files).items():

@@ -18,3 +18,4 @@ CONTAINERS = {
     "yuv4mpegpipe": (".y4m",),
 }
 SUFFIXES = tuple(suffix for suffixes in CONTAINERS.values() for suffix in suffixes)
+WRITTEN_SUFFIXES = (".mp4", ".mov", ".mkv")

@@ -120,9 +120,11 @@ class _Decoder:
         self._stamps: list[int] = []  # the timestamps of the frames on the way to an excerpt
 
     def frames(self, start: float, end: float) -> Iterator[Frame]:
-        skips = start > 0 and self._has_a_packet_a_frame()
-        passed, unseen = self._seek(start) if skips else (0, 0)
-        packets = self._from_keyframe(self._packets(passed), start) if skips else self._packets(0)
+        if start > 0 and self._has_a_packet_a_frame():
+            passed, unseen = self._seek(start)
+            packets = self._from_keyframe(self._packets(passed), start)
+        else:
+            unseen, packets = 0, self._packets(0)
         view = None
         for count, frame in enumerate(self._decode(packets)):
             if view is None:

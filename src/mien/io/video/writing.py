@@ -14,9 +14,8 @@ from av.video.reformatter import VideoReformatter
 from mien.arrays import Pixels
 from mien.io.atomic import whole_file
 from mien.io.outputs import check_suffix
+from mien.io.video import WRITTEN_SUFFIXES
 from mien.io.video.reading import Packet, open_video
-
-SUFFIXES = (".mp4", ".mov", ".mkv")
 
 _TICKS = 120_000  # a second; the usual frame rates, NTSC's too, fall on whole ticks
 _BT709, _LIMITED_RANGE = 1, 1
@@ -43,7 +42,7 @@ def write_video(
 
     `fps` is only the nominal rate, and gives the last frame its length. A lower `crf` is a finer picture.
     """
-    check_suffix(path, SUFFIXES)
+    check_suffix(path, WRITTEN_SUFFIXES)
     with ExitStack() as stack:
         draft = stack.enter_context(whole_file(path))
         container = stack.enter_context(av.open(f"file:{draft.absolute()}", "w"))
