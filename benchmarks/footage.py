@@ -1,5 +1,6 @@
 """What the benchmarks of video and photos share: their clips, and the two commands that they race."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import av
 import cv2
 
+import mien
 from benchmarks.timing import peer_python
 from mien.io.outputs import whole_file
 from mien.io.video.reading import read_frames
@@ -19,6 +21,10 @@ TALKING = DATA / "media" / "talking.mp4"
 NOBODY = DATA / "media" / "no_face.mp4"
 MIEN = Path(sys.executable).with_name("mien")
 FPS = 24
+
+compileall.compile_dir(
+    Path(mien.__file__).parent, quiet=1
+)  # as pip does for an install, and did for the peer
 
 
 def clip(height: int, seconds: int, source: Path = TALKING) -> Path:

@@ -61,7 +61,9 @@ def _digest(package: str) -> bytes:
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache it. It releases the GIL, so threads can share work."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, fastmath=_FAST_MATH, error_model="numpy")(
+        function
+    )
     with suppress(Exception):  # Numba has changed, or no folder can be written, not even the user's cache
         compiled._cache = _cache_class()(function)
     return cast(Function, compiled)
@@ -71,6 +73,7 @@ def inlined(function: Function) -> Function:
     """Compile `function` into each kernel that calls it, where sizes are known. Python cannot call it."""
     compile_ = numba.njit(
         forceinline=True,
+        _nrt=False,
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
         fastmath=_FAST_MATH,

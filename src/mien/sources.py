@@ -17,7 +17,6 @@ from mien.errors import InputError, UsageError
 from mien.faces import Observations, Track
 from mien.io.manifest import Recording
 
-MAIN_FACE_SHARE = 0.8  # of all sightings of faces in a recording; the rest are then passers-by
 REGISTRATION = ".mien"  # models have this suffix too
 _SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir", "#recycle")
 

@@ -1,5 +1,6 @@
 """Square windows on a picture. Pixel centres lie on whole numbers, as in OpenCV and MediaPipe."""
 
+import cmath
 import math
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
@@ -44,6 +45,14 @@ class Crop(NamedTuple):
         cos, sin = self.size / side * math.cos(self.angle), self.size / side * math.sin(self.angle)
         half = side / 2
         return np.array([[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]])
+
+    def within(self, other: "Crop", side: int) -> "Crop":
+        """Return this crop in the pixels of `other`, drawn `side` pixels wide."""
+        scale = side / other.size
+        offset = complex(self.x - other.x, self.y - other.y) * cmath.rect(scale, -other.angle)
+        return Crop(
+            offset.real + side / 2, offset.imag + side / 2, self.size * scale, self.angle - other.angle
+        )
 
     def distance(self, other: "Crop") -> float:
         """Return the distance between the centres, as a share of the larger side."""

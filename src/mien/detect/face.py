@@ -18,7 +18,6 @@ from mien.faces import MESH_478
 SAME_PLACE = 0.3  # two crops nearer than this, as `Crop.distance` has it, hold one face
 
 _LENIENCY = 1, 1, 1.25, 1.5, 2, 3  # on the misfit, for each pass: a hard face may swing between two crops
-_HOPELESS = 0.01  # a confidence from which another pass does not recover
 _SMALLEST_CROP = 30  # pixels; a face of 20
 _FEATURES = [133, 362, 1, 13]  # inner eye corners, nose tip and upper lip
 _CLOSE_VIEW = 1.5  # crop sides
@@ -36,11 +35,12 @@ class Standard(NamedTuple):
 
     misfit: float  # between the crop that it was given and the crop that its landmarks ask for
     confidence: float
+    hopeless: float = 0.01  # a confidence from which another pass does not recover
 
 
 # A misfit of 0.02 moves the landmarks little more than a shift of one pixel does. The confidence of a real
 # face is all but 1, even when it is small, dark, blurred or masked; 0.5 would let profiles through.
-NEW = Standard(0.02, 0.999)
+NEW = Standard(0.02, 0.999, 0.1)  # a detector's crop is seldom far out, but a face may move far
 RESUMED = Standard(0.02, 0.9)
 FOLLOWED = Standard(0.04, 0.9)
 _MIRRORED = Standard(0.025, 0.998)
@@ -91,7 +91,7 @@ def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
         landmarks, confidence = mesh.read(pixels, crop)
         box = box_around(landmarks)
         given, crop = crop, Crop.around(landmarks, box)
-        if confidence < _HOPELESS or crop.size < _SMALLEST_CROP:
+        if confidence < standard.hopeless or crop.size < _SMALLEST_CROP:
             return None
         if given.misfit(crop) <= standard.misfit * leniency:
             believed = confidence >= standard.confidence and _in_view(landmarks, picture)
@@ -102,16 +102,20 @@ def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
     return None
 
 
-def righted(picture: Picture, face: Face) -> Face:
+def righted(picture: Picture, face: Face, found_as: Candidate | None = None) -> Face:
     """Return `face`, or the true face in its place if that lies another way up.
 
     Shown a face upside down, the mesh draws another on it, with its mouth on the forehead. It is far less
     sure of that one than of the true one.
     """
-    if face.confidence > _SURELY_UPRIGHT and math.cos(face.crop.angle) > math.cos(math.pi / 4):
+
+    def confirms(seen: Candidate) -> bool:
+        return seen.score > _PLAINLY_SEEN and face.crop.misfit(seen.crop) < SAME_PLACE
+
+    is_upright = math.cos(face.crop.angle) > math.cos(math.pi / 4)
+    if is_upright and (face.confidence > _SURELY_UPRIGHT or (found_as and confirms(found_as))):
         return face
-    opinions = second_opinions(picture, face.crop)
-    if any(seen.score > _PLAINLY_SEEN and face.crop.misfit(seen.crop) < SAME_PLACE for seen in opinions):
+    if any(map(confirms, second_opinions(picture, face.crop))):
         return face
     crops = [face.crop._replace(angle=face.crop.angle + turn) for turn in _TURNS]
     # The true face may lie too far from the false one for the mesh to find it alone.
@@ -152,11 +156,6 @@ def _in_view(landmarks: Floats, picture: Picture) -> bool:
 
 def _look(pixels: Pixels, given: Crop, fitting: Crop) -> Pixels:
     """Return a thumbnail of the crop that fits the face, from the `pixels` of the one that was given."""
-    small = cv2.resize(pixels, (_LOOK_SIDE, _LOOK_SIDE), interpolation=cv2.INTER_AREA)
-    to_given = cv2.invertAffineTransform(given.placement(_LOOK_SIDE))
-    move = to_given[:, :2] @ fitting.placement(_LOOK_SIDE)
-    move[:, 2] += to_given[:, 2]
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(
-        cv2.warpAffine(small, move, small.shape[:2], None, flags, cv2.BORDER_REPLICATE), np.uint8
-    )
+    # Halving averages four pixels. Twice, it is three times as fast as OpenCV's average of sixteen.
+    small = cv2.resize(cv2.resize(pixels, (2 * _LOOK_SIDE,) * 2), (_LOOK_SIDE,) * 2)
+    return sample(np.asarray(small, np.uint8), fitting.within(given, _LOOK_SIDE), _LOOK_SIDE)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from mien.arrays import Pixels
+from mien.detect.blaze import Candidate
 from mien.detect.crop import Crop, Picture, sample
 from mien.detect.face import FOLLOWED, Face, Standard, righted, settle
 from mien.detect.search import Search, Window
@@ -43,22 +44,29 @@ class Follower:
     lost_at: float = -math.inf
     glance: Pixels | None = None  # at the last search
     changes: dict[Window, float] = field(default_factory=dict)  # of each tile, since it was searched
+    doubted: dict[Candidate, float] = field(default_factory=dict)  # what proved to be no face, and when
 
     def step(self, picture: Picture, time: float) -> Sequence[Face]:
         """Move on to the next frame. A `time` that is unknown (NaN) or goes back brings on a search."""
         faces = follow(picture, self.faces)
         count, self.faces = len(self.faces), faces
-        period = SEARCH_PERIOD if faces else self.idle_period
-        period = EAGER_SEARCH_PERIOD if time - self.lost_at < _JUST_LOST else period
+        is_eager = len(faces) < count or time - self.lost_at < _JUST_LOST
+        period = EAGER_SEARCH_PERIOD if is_eager else SEARCH_PERIOD if faces else self.idle_period
         if len(faces) < count or not 0 <= time - self.searched_at < period:
-            self.search(picture, time)
+            self.search(picture, time, afresh=is_eager)
         if len(self.faces) != count:
             self.lost_at = time if len(self.faces) < count else -math.inf
         return self.faces
 
-    def search(self, picture: Picture, time: float) -> None:
-        """Search all of the first frame. Of later ones, search the whole view and a few other windows."""
-        search = Search(picture, self.max_faces, [righted(picture, face) for face in self.faces])
+    def search(self, picture: Picture, time: float, afresh: bool = True) -> None:
+        """Search all of the first frame. Of later ones, search the whole view and a few other windows.
+
+        Unless `afresh`, what proved to be no face within the last second is not tried again.
+        """
+        doubted = {
+            c: when for c, when in self.doubted.items() if not afresh and 0 <= time - when < SEARCH_PERIOD
+        }
+        search = Search(picture, self.max_faces, [righted(picture, face) for face in self.faces], doubted)
         plan = search.plan
         if self.searches:
             search.look(plan.whole)
@@ -69,6 +77,7 @@ class Follower:
         if tiles := list(filter(search.needs, plan.tiles)):
             search.look(self._most_changed(picture, plan.whole[0].crop, tiles))
         self.faces, self.searches, self.searched_at = search.faces, self.searches + 1, time
+        self.doubted = doubted | dict.fromkeys(search.doubted, time)
 
     def _most_changed(self, picture: Picture, whole: Crop, tiles: Sequence[Window]) -> list[Window]:
         """Return the tiles where someone is most likely to have come in."""

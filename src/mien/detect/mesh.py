@@ -12,7 +12,7 @@ import numpy as np
 
 from mien.arrays import Floats, Integers, Pixels
 from mien.detect.crop import Crop, Picture, sample
-from mien.detect.network import Graph, Map, Plan, Steps, interpolate, make_plan, run
+from mien.detect.network import Graph, Map, Plan, interpolate, make_plan, run
 from mien.detect.network.lanes import LANES, repeat, store
 from mien.detect.weights import MESH, read_weights
 from mien.jit import inlined, kernel
@@ -30,15 +30,11 @@ _CELL = 4  # pixels of the crop, in a cell of the attended map
 _WINDOW_MARGIN = 1.5
 
 
-class _Parts(NamedTuple):
-    """What the kernel needs of the network. Its three regions are the lips and the two eyes."""
+class _Regions(NamedTuple):
+    """What the kernels need of the network. Its three regions are the lips and the two eyes."""
 
-    trunk: Steps
-    heads: Steps
-    weights: Floats
     attended: Map
     rough: int  # a place in memory
-    logit: int  # likewise
     patches: Integers  # (3,): likewise
     points: Integers  # (3, n): the landmarks that a region's window must hold, repeated to one length
     corners: Integers  # (3, 2): the two that set its angle
@@ -46,21 +42,16 @@ class _Parts(NamedTuple):
 
 
 @cache
-def _network() -> tuple[Plan, _Parts]:
+def _network() -> tuple[Plan, _Regions]:
     graph = Graph(read_weights(MESH))
     plan = make_plan(graph, (_ATTENDED, _ROUGH, _LOGIT), _FINE, given=_PATCHES)
-    (trunk, heads), maps = plan.stages, plan.maps
-    options = [graph.makers[window].custom_options for window in _WINDOWS]
+    maps, options = plan.maps, [graph.makers[window].custom_options for window in _WINDOWS]
     subsets = [option["subset_idxs"] for option in options]
     refined = [(region, point) for region, subset in enumerate(subsets) for point in subset]
     refined += [(1 + i // _IRIS, _COARSE + i) for i in range(2 * _IRIS)]
-    return plan, _Parts(
-        trunk,
-        heads,
-        plan.weights,
+    return plan, _Regions(
         maps[_ATTENDED],
         maps[_ROUGH].place,
-        maps[_LOGIT].place,
         np.array([maps[patch].place for patch in _PATCHES]),
         np.array([np.resize(subset, max(map(len, subsets))) for subset in subsets]),
         np.array([(option["left_rotation_idx"], option["right_rotation_idx"]) for option in options]),
@@ -72,8 +63,9 @@ class FaceMesh:
     """The mesh, for one thread."""
 
     def __init__(self) -> None:
-        plan, self._parts = _network()
-        self._memory = plan.new_memory()
+        self._plan, self._regions = _network()
+        self._memory, self._logit = self._plan.new_memory(), self._plan.maps[_LOGIT].place
+        self._windows = np.empty((len(_PATCHES), 2, 3))  # from cells, counted from the centre, to the crop
 
     def __call__(self, picture: Picture, crop: Crop) -> tuple[Floats, float]:
         """Return the (478, 3) landmarks in the picture's pixels, and the confidence that this is a face."""
@@ -81,37 +73,33 @@ class FaceMesh:
 
     def read(self, pixels: Pixels, crop: Crop) -> tuple[Floats, float]:
         """Return the same for a crop that has been sampled already."""
+        (trunk, heads), weights, memory = self._plan.stages, self._plan.weights, self._memory
         landmarks = np.empty((_COARSE + 2 * _IRIS, 3), np.float32)
-        return landmarks, _read(self._parts, self._memory, pixels, crop.placement(SIDE), landmarks)
+        run(trunk, weights, memory, pixels, 0.0)
+        _attend(self._regions, memory, landmarks, self._windows)
+        run(heads, weights, memory, pixels, 0.0)
+        _refine(self._regions, memory, landmarks, self._windows, crop.placement(SIDE))
+        return landmarks, (1 + math.tanh(memory.item(self._logit) / 2)) / 2
 
 
 @kernel
-def _read(parts: _Parts, memory: Floats, pixels: Pixels, placement: Floats, landmarks: Floats) -> float:
-    run(parts.trunk, parts.weights, memory, pixels, 0.0)
+def _attend(regions: _Regions, memory: Floats, landmarks: Floats, windows: Floats) -> None:
+    """Take the trunk's `landmarks`, and fill each head's patch with what its window sees of the early map."""
     for point in range(_COARSE):
         for axis in range(3):
-            landmarks[point, axis] = memory[parts.rough + 3 * point + axis]
-    windows = np.empty((len(parts.patches), 2, 3))  # from cells, counted from a window's centre, to the crop
+            landmarks[point, axis] = memory[regions.rough + 3 * point + axis]
+    origin, side, width, _ = regions.attended
     for region in range(len(windows)):
-        _place(landmarks, parts.points[region], parts.corners[region], windows[region])
-        _attend(memory, parts.attended, windows[region], parts.patches[region])
-    run(parts.heads, parts.weights, memory, pixels, 0.0)
-    _refine(landmarks, memory, parts, windows, placement)
-    return (1 + math.tanh(memory[parts.logit] / 2)) / 2
-
-
-@inlined
-def _attend(memory: Floats, attended: Map, window: Floats, patch: int) -> None:
-    """Fill a patch with what its window sees of the attended map."""
-    origin, side, width, _ = attended
-    for i in range(_PATCH):
-        for j in range(_PATCH):
-            x, y = _mapped(window, j - (_PATCH - 1) / 2, i - (_PATCH - 1) / 2)
-            x, y = x / _CELL - 0.5, y / _CELL - 0.5
-            inside = 0 <= x <= side - 1 and 0 <= y <= side - 1
-            for c in range(0, width, LANES):
-                seen = interpolate(memory, origin + c, side, width, x, y) if inside else repeat(0)
-                store(memory, patch + (i * _PATCH + j) * width + c, seen)
+        window, patch = windows[region], regions.patches[region]
+        _place(landmarks, regions.points[region], regions.corners[region], window)
+        for i in range(_PATCH):
+            for j in range(_PATCH):
+                x, y = _mapped(window, j - (_PATCH - 1) / 2, i - (_PATCH - 1) / 2)
+                x, y = x / _CELL - 0.5, y / _CELL - 0.5
+                inside = 0 <= x <= side - 1 and 0 <= y <= side - 1
+                for c in range(0, width, LANES):
+                    seen = interpolate(memory, origin + c, side, width, x, y) if inside else repeat(0)
+                    store(memory, patch + (i * _PATCH + j) * width + c, seen)
 
 
 @inlined
@@ -131,20 +119,20 @@ def _place(landmarks: Floats, points: Integers, corners: Integers, window: Float
     window[1, 0], window[1, 1], window[1, 2] = sin * du, cos * dv, sin * u + cos * v
 
 
-@inlined
-def _refine(landmarks: Floats, memory: Floats, parts: _Parts, windows: Floats, placement: Floats) -> None:
+@kernel
+def _refine(regions: _Regions, memory: Floats, landmarks: Floats, windows: Floats, placement: Floats) -> None:
     """Put the heads' points in place of the trunk's, and carry all from the crop to the picture."""
-    for i in range(len(parts.refined)):
-        place, region, point = parts.refined[i, 0], parts.refined[i, 1], parts.refined[i, 2]
+    for i in range(len(regions.refined)):
+        place, region, point = regions.refined[i, 0], regions.refined[i, 1], regions.refined[i, 2]
         u, v = memory[place] / _CELL - _PATCH / 2, memory[place + 1] / _CELL - _PATCH / 2
         landmarks[point, 0], landmarks[point, 1] = _mapped(windows[region], u, v)
         if point >= _COARSE:  # the heads give no depth, so an iris takes that of its lids
             landmarks[point, 2] = 0
             for lid in range(_EYELIDS):
-                landmarks[point, 2] += landmarks[parts.points[region, lid], 2] / _EYELIDS
+                landmarks[point, 2] += landmarks[regions.points[region, lid], 2] / _EYELIDS
     scale = math.hypot(placement[0, 0], placement[1, 0])
     for point in range(len(landmarks)):
-        x, y = _mapped(placement, float(landmarks[point, 0]), float(landmarks[point, 1]))
+        x, y = _mapped(placement, np.float64(landmarks[point, 0]), np.float64(landmarks[point, 1]))
         landmarks[point, 0], landmarks[point, 1], landmarks[point, 2] = x, y, landmarks[point, 2] * scale
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mien.detect.blaze import FAR, NEAR, Reach
+from mien.detect.blaze import FAR, NEAR, Candidate, Reach
 from mien.detect.crop import Crop, Picture
 from mien.detect.face import (
     NEW,
@@ -36,6 +36,7 @@ _SECOND_OPINION = 0.7  # there faces score about 0.9, and lettering that fools t
 _WORTH_A_LOOK = 0.55  # the same, on the candidate's own rough crop
 # A grimace, a hand or hard light lowers the detector's score. In a portrait, the mesh decides.
 _PORTRAIT = 0.55  # the least share of the longer side that the crop takes
+_SURER = 0.1  # by which the score of a doubted candidate must rise, for it to be tried again
 _NO_EAR = 0.82  # an ear can score over 0.7, so a small face at the side of a head needs this
 _EAR_DISTANCE, _EAR_SIZE = 0.7, 0.5  # at most, in sides of the head's crop
 
@@ -85,10 +86,21 @@ def keep_largest(followed: Sequence[Face], new: Sequence[Face], max_faces: int) 
 
 
 class Search:
-    """One picture's faces, as found so far. Work that could not change which are kept is not done."""
+    """One picture's faces, as found so far. Work that could not change which are kept is not done.
 
-    def __init__(self, picture: Picture, max_faces: int, followed: Sequence[Face] = ()) -> None:
+    `doubted` holds the unconvincing candidates that came to nothing, such as lettering. Those that a search
+    of a recent frame left are passed over.
+    """
+
+    def __init__(
+        self,
+        picture: Picture,
+        max_faces: int,
+        followed: Sequence[Face] = (),
+        doubted: Iterable[Candidate] = (),
+    ) -> None:
         self._picture, self._max_faces, self._followed = picture, max_faces, followed
+        self._earlier, self.doubted = tuple(doubted), list[Candidate]()
         self._new: list[Face] = []
         self._refused: list[Crop] = []  # what a detector was sure of, but the mesh was not: mostly profiles
         self.plan = plan_for(*picture.shape[:2])
@@ -112,8 +124,8 @@ class Search:
         for window in windows:
             if self.needs(window):
                 candidates = networks.detector(window.reach)(self._picture, window.crop)
-                for crop, score in sorted(candidates, key=lambda candidate: -candidate.crop.size):
-                    self._try(crop, score)
+                for candidate in sorted(candidates, key=lambda candidate: -candidate.crop.size):
+                    self._try(candidate)
 
     def needs(self, window: Window) -> bool:
         return window.adds_below > self._size_to_beat()
@@ -122,18 +134,27 @@ class Search:
         faces = self.faces
         return faces[-1].crop.size if len(faces) == self._max_faces else 0.0
 
-    def _try(self, crop: Crop, score: float) -> None:
-        known = [*self._followed, *self._new]
+    def _try(self, candidate: Candidate) -> None:
+        (crop, score), known = candidate, [*self._followed, *self._new]
         taken = [face.crop for face in known] + self._refused
         if crop.size * _SIZE_DOUBT <= self._size_to_beat() or any(_overlap(crop, other) for other in taken):
             return
-        if score < _CONVINCING and not self._is_portrait(crop) and not self._is_seen(crop, _WORTH_A_LOOK):
-            return  # the mesh would take several times as long to say so
+        if score < _CONVINCING:
+            if any(
+                score < old.score + _SURER and crop.misfit(old.crop) < SAME_PLACE for old in self._earlier
+            ):
+                return
+            self.doubted.append(candidate)
+            if not self._is_portrait(crop) and not self._is_seen(crop, _WORTH_A_LOOK):
+                return  # the mesh would take several times as long to say so
         face = settle(self._picture, crop, NEW)
         if face is None:
             self._refused += [crop] if score >= _CONVINCING else []
-        elif not face.is_among(known) and self._believes(face := righted(self._picture, face), score, taken):
-            self._new.append(face)
+        elif not face.is_among(known):
+            face = righted(self._picture, face, candidate)
+            if self._believes(face, score, taken):
+                self._new.append(face)
+                self.doubted = [other for other in self.doubted if other is not candidate]
 
     def _believes(self, face: Face, score: float, heads: Sequence[Crop]) -> bool:
         crop = face.crop

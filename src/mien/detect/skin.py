@@ -4,6 +4,7 @@ The warp takes the view and the person's shape out of the pixels. What is left i
 furrows, bulges, teeth, lids, and anything in front of the face.
 """
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 from mien.arrays import Floats, Integers, Pixels
 from mien.detect.crop import Crop
 from mien.detect.network.kernels import run
-from mien.detect.network.plan import BAND, PICTURE, WINDOW, Layer, Steps, plan_layers
+from mien.detect.network.plan import BAND, PICTURE, WINDOW, Layer, plan_layers
 from mien.io.archive import read_archive
 from mien.jit import kernel
 from mien.learn.frontal import DATA_FOLDER
@@ -42,10 +43,9 @@ def unwrap(pixels: Pixels, crop: Crop, landmarks: Floats, shape: tuple[int, ...]
 
     `pixels` is the RGB content of `crop`, as the mesh was shown it.
     """
-    # A texel is about two of the crop's pixels wide, so unsmoothed detail would alias.
-    grey = cv2.blur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (2, 2))
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     skin, places = np.empty((SKIN_SIDE, SKIN_SIDE), np.uint8), skin_map()
-    to_crop = cv2.invertAffineTransform(crop.placement(len(pixels)))
+    to_crop = tuple(cv2.invertAffineTransform(crop.placement(len(pixels))).astype(np.float32).flat)
     _unwrap(grey, to_crop, landmarks, places["corners"], places["weights"], shape[0], shape[1], skin.ravel())
     return skin
 
@@ -86,53 +86,44 @@ class SkinNetwork:
             mixers = np.vstack([table, 0 * table[-1]])  # the slopes of a plain ReLU
             layers[source + 1] = Layer(WINDOW, source, source if size == 3 else None, mixers=mixers)
         self._plan = plan_layers(shapes.__getitem__, layers, [len(layers)], [max(layers)], [first])
-        self._input, self._output = self._plan.maps[first].place, self._plan.maps[max(layers)].places.ravel()
+        self._input, self._output = self._plan.maps[first], self._plan.maps[max(layers)]
 
     def __call__(self, skins: Pixels) -> tuple[Floats, Floats]:
         """Return the embeddings of (n, SKIN_SIDE, SKIN_SIDE) skins, and their contrasts in grey levels."""
         plan, skins = self._plan, np.ascontiguousarray(skins, np.uint8)
         if skins.shape[1:] != (SKIN_SIDE, SKIN_SIDE):
             raise ValueError(f"expected (n, {SKIN_SIDE}, {SKIN_SIDE}) skins, got {skins.shape}.")
-        maps, contrasts = (
-            np.empty((len(skins), len(self._output)), np.float32),
-            np.empty(len(skins), np.float32),
+        [steps], memory = plan.stages, plan.new_memory()
+        first, last = (
+            memory[each.place :][: each.side**2 * each.width] for each in (self._input, self._output)
         )
-        _embed(
-            plan.stages[0], plan.weights, plan.new_memory(), skins, self._input, self._output, maps, contrasts
-        )
+        maps, contrasts = np.empty((len(skins), len(last)), np.float32), np.empty(len(skins), np.float32)
+        for face, skin in enumerate(skins.reshape(len(skins), len(first))):
+            contrasts[face] = _standardize(skin, first)
+            run(steps, plan.weights, memory, skins, 0.0)
+            maps[face] = last
         return affine(maps, self._last), contrasts
 
 
 @kernel
-def _embed(
-    steps: Steps,
-    weights: Floats,
-    memory: Floats,
-    skins: Pixels,
-    first: int,
-    last: Integers,
-    maps: Floats,
-    contrasts: Floats,
-) -> None:
-    for face in range(len(skins)):
-        skin = skins[face].ravel()
-        count = total = squares = 0
-        for level in skin:
-            count, total, squares = count + (level != OUTSIDE), total + int(level), squares + int(level) ** 2
-        mean = np.float32(total / max(count, 1))
-        contrasts[face] = np.sqrt(count * squares - total**2) / max(count, 1)
-        gain = np.float32(1 / (contrasts[face] + FLATTEST))
-        for texel in range(len(skin)):
-            memory[first + texel] = (np.float32(skin[texel]) - mean) * gain * (skin[texel] != OUTSIDE)
-        run(steps, weights, memory, skins, 0.0)
-        for i in range(len(last)):
-            maps[face, i] = memory[last[i]]
+def _standardize(skin: Pixels, out: Floats) -> float:
+    """Put the flat `skin` in `out`, less its mean and over its contrast. Return that contrast."""
+    count = total = squares = 0
+    for texel in range(len(skin)):
+        level: Any = np.intp(skin[texel])
+        count, total, squares = count + (level != OUTSIDE), total + level, squares + level * level
+    mean = np.float32(total / max(count, 1))
+    contrast = np.float32(math.sqrt(count * squares - total * total) / max(count, 1))
+    gain = np.float32(1 / (contrast + FLATTEST))
+    for texel in range(len(skin)):
+        out[texel] = (np.float32(skin[texel]) - mean) * gain if skin[texel] != OUTSIDE else np.float32(0)
+    return float(contrast)
 
 
 @kernel
 def _unwrap(
     grey: Any,
-    to_crop: Any,
+    to_crop: tuple[np.float32, ...],
     landmarks: Floats,
     corners: Integers,
     weights: Floats,
@@ -140,8 +131,14 @@ def _unwrap(
     width: int,
     skin: Pixels,
 ) -> None:
-    last = np.float32(len(grey) - 1.001)
-    (ux, uy, u0), (vx, vy, v0) = to_crop.astype(np.float32)
+    # A texel is about two of the crop's pixels wide, so unsmoothed detail would alias.
+    side = len(grey) - 1
+    smooth = np.empty((side, side), np.uint8)
+    for i in range(side):
+        for j in range(side):
+            smooth[i, j] = (grey[i, j] + grey[i, j + 1] + grey[i + 1, j] + grey[i + 1, j + 1] + 3) >> 2
+    last = np.float32(side - 1.001)
+    ux, uy, u0, vx, vy, v0 = to_crop
     for texel in range(len(skin)):
         x = y = np.float32(0)
         for corner in range(3):
@@ -150,12 +147,12 @@ def _unwrap(
         if not (-0.5 <= x <= width - 0.5 and -0.5 <= y <= height - 0.5):
             skin[texel] = OUTSIDE
             continue
-        # The 2×2 blur moved the picture by half a pixel.
-        u = min(max(ux * x + uy * y + u0 + np.float32(0.5), np.float32(0)), last)
-        v = min(max(vx * x + vy * y + v0 + np.float32(0.5), np.float32(0)), last)
+        # The smoothing moved the picture by half a pixel.
+        u = min(max(ux * x + uy * y + u0 - np.float32(0.5), np.float32(0)), last)
+        v = min(max(vx * x + vy * y + v0 - np.float32(0.5), np.float32(0)), last)
         column, row = np.uint16(u), np.uint16(v)
         across, down = u - np.float32(column), v - np.float32(row)
-        a, b = np.float32(grey[row, column]), np.float32(grey[row, column + 1])
-        c, d = np.float32(grey[row + 1, column]), np.float32(grey[row + 1, column + 1])
+        a, b = np.float32(smooth[row, column]), np.float32(smooth[row, column + 1])
+        c, d = np.float32(smooth[row + 1, column]), np.float32(smooth[row + 1, column + 1])
         upper, lower = a + across * (b - a), c + across * (d - c)
         skin[texel] = max(int(upper + down * (lower - upper) + np.float32(0.5)), OUTSIDE + 1)

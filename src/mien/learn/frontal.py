@@ -72,7 +72,8 @@ class ShapeEncoder:
         """Return the encoder that a model file holds."""
         chart = Chart(arrays["points"], arrays["average"])
         pose, lift = Network.named("pose", arrays), Network.named("lift", arrays)
-        return cls(chart, arrays["projection"], float(arrays["reach"]), pose, lift, arrays["decoder"])
+        projection = np.ascontiguousarray(arrays["projection"])  # it is stored column by column
+        return cls(chart, projection, float(arrays["reach"]), pose, lift, arrays["decoder"])
 
     def encode(self, landmarks: Floats) -> Floats:
         """Return the codes of (n, m, k) landmarks; NaN where they are no face."""

@@ -22,7 +22,7 @@ from mien.pipeline.people import Sightings, count_sightings
 from mien.sources import stamp
 
 BLOCK_ROWS = 2048  # read and scored at a time, which bounds memory
-_ENCODED_AT_ONCE = 256  # rows, at the least, so that the cost of a call does not count
+_ENCODED_AT_ONCE = 32  # rows, at the least. Fewer cost more in calls, and more keep a video's decoder waiting
 
 Records = NDArray[np.void]  # a row for each face in each frame, of the type that `record_type` gives
 

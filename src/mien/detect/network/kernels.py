@@ -33,17 +33,48 @@ from mien.detect.network.plan import (
 )
 from mien.jit import inlined, kernel
 
+_BAND_PIXELS = 32  # at least, so that a weight which is fetched gets used
+_ROOMY = LANES == 16  # AVX-512 has registers for sixteen sums; other processors for eight
+
 
 @kernel
 def run(steps: Steps, weights: Floats, memory: Floats, pixels: Pixels, black: float) -> None:
-    """Run `steps`. A stem reads the contiguous RGB `pixels`, as levels from `black` to 1."""
+    """Run `steps`. A stem reads the contiguous RGB `pixels`, as levels from `black` to 1.
+
+    Call this from Python. A kernel that called it would hold a copy, which takes a second to compile.
+    """
     for step in steps:
         if step.kind == POOL:
             _pool(step, memory)
-        elif step.kind == ENLARGE:
+            continue
+        if step.kind == ENLARGE:
             _enlarge(step, memory)
-        else:
-            convolve(step, weights, memory, pixels, black)
+            continue
+        # Fill one band of scratch with the next rows' inputs, then mix the other band into the target.
+        side, height = step.side, 1
+        while height < side and (height * side % TILE or height * side < _BAND_PIXELS):
+            height += 1
+        for band in range(
+            -(-side // height) + 1
+        ):  # a band is replaced only once the next has read its last row
+            filling, filled = BAND * (1 + band % 2), BAND * (2 - band % 2)
+            for y in range(band * height, min((band + 1) * height, side)):
+                if step.kind == STEM:
+                    _read_pixels(step, y, pixels, black, memory, filling)
+                elif step.kind == DEPTHWISE:
+                    _filter(step, y, weights, memory, filling + y % height * side * step.source_width)
+                elif step.kind == WINDOW:
+                    _gather(step, y, memory, filling + y % height * side * step.run)
+            first, stop = (band - 1) * height * side, min(band * height, side) * side
+            inputs = step.source + first * step.source_width if step.kind == POINTWISE else filled
+            channel = np.intp(0)  # for a plain 0, Numba would compile each mixer a second time
+            while band > 0 and channel < step.width:
+                if _ROOMY and step.width - channel >= 4 * LANES:
+                    channel += _mix_four(step, first, stop, channel, inputs, weights, memory)
+                elif step.width - channel >= 2 * LANES:
+                    channel += _mix_two(step, first, stop, channel, inputs, weights, memory)
+                else:
+                    channel += _mix_one(step, first, stop, channel, inputs, weights, memory)
 
 
 @inlined
@@ -84,39 +115,6 @@ def interpolate(memory: Floats, origin: int, side: int, width: int, x: float, y:
     )
 
 
-_BAND_PIXELS = 32  # at least, so that a weight which is fetched gets used
-_ROOMY = LANES == 16  # AVX-512 has registers for sixteen sums; other processors for eight
-
-
-@inlined
-def convolve(step: Step, weights: Floats, memory: Floats, pixels: Pixels, black: float) -> None:
-    """Fill one band of scratch with the next rows' inputs, then mix the other band into the target."""
-    side, height = step.side, 1
-    while height < side and (height * side % TILE or height * side < _BAND_PIXELS):
-        height += 1
-    bands = -(-side // height)
-    for band in range(bands + 1):  # a band is replaced only once the next has read its last row
-        filling, filled = BAND * (1 + band % 2), BAND * (2 - band % 2)
-        for y in range(band * height, min((band + 1) * height, side)):
-            if step.kind == STEM:
-                _read_pixels(step, y, pixels, black, memory, filling)
-            elif step.kind == DEPTHWISE:
-                _filter(step, y, weights, memory, filling + y % height * side * step.source_width)
-            elif step.kind == WINDOW:
-                _gather(step, y, memory, filling + y % height * side * step.run)
-        if band > 0:
-            first, stop = (band - 1) * height * side, min(band * height, side) * side
-            inputs = step.source + first * step.source_width if step.kind == POINTWISE else filled
-            channel = 0
-            while channel < step.width:
-                if _ROOMY and step.width - channel >= 4 * LANES:
-                    channel += _mix_four(step, first, stop, channel, inputs, weights, memory)
-                elif step.width - channel >= 2 * LANES:
-                    channel += _mix_two(step, first, stop, channel, inputs, weights, memory)
-                else:
-                    channel += _mix_one(step, first, stop, channel, inputs, weights, memory)
-
-
 @inlined
 def _line(step: Step) -> int:
     """Return the numbers from one row of a stem's inputs to the next: a row of pixels, and zeros."""
@@ -139,31 +137,35 @@ def _read_pixels(step: Step, y: int, pixels: Pixels, black: float, memory: Float
 
 @inlined
 def _filter(step: Step, y: int, weights: Floats, memory: Floats, out: int) -> None:
-    """Put a row of the depthwise convolution at `out`. Its window slides, so a pixel is loaded once."""
+    """Put a row of the depthwise convolution at `out`.
+
+    A column of three pixels is loaded once, and added to the sum of each window that it lies in.
+    """
     n, side, halves = step.source_width, step.side, step.side < step.source_side
     top, second = (2 * y if halves else y) - step.margin, 1 - step.margin
     rows = _row(step, top), _row(step, top + 1), _row(step, top + 2)
-    nothing = repeat(0), repeat(0), repeat(0)
     for c in range(0, n, LANES):
         at = step.filters + 10 * c
         lines = at, at + 3 * LANES, at + 6 * LANES
-        taps = _column(weights, lines, 0), _column(weights, lines, LANES), _column(weights, lines, 2 * LANES)
-        bias = load(weights, at + 9 * LANES)
-        left = nothing if step.margin else _column(memory, rows, c)
+        left, middle = _column(weights, lines, np.intp(0)), _column(weights, lines, np.intp(LANES))
+        right, bias = _column(weights, lines, np.intp(2 * LANES)), load(weights, at + 9 * LANES)
+        column = _column(memory, rows, c)
+        begun = bias if halves and step.margin else _weigh(column, left, bias)
         if halves:
             for x in range(side):
                 at = 2 * x + second
-                middle = _column(memory, rows, at * n + c)
-                right = _column(memory, rows, (at + 1) * n + c) if at + 1 < 2 * side else nothing
-                store(memory, out + x * n + c, _weigh((left, middle, right), taps, bias))
-                left = right
+                total, begun = _weigh(_column(memory, rows, at * n + c), middle, begun), bias
+                if at + 1 < 2 * side:
+                    column = _column(memory, rows, (at + 1) * n + c)
+                    total, begun = _weigh(column, right, total), _weigh(column, left, bias)
+                store(memory, out + x * n + c, total)
         else:
-            middle = _column(memory, rows, c)
+            total = _weigh(column, middle, bias)
             for x in range(side - 1):
-                right = _column(memory, rows, (x + 1) * n + c)
-                store(memory, out + x * n + c, _weigh((left, middle, right), taps, bias))
-                left, middle = middle, right
-            store(memory, out + (side - 1) * n + c, _weigh((left, middle, nothing), taps, bias))
+                column = _column(memory, rows, (x + 1) * n + c)
+                store(memory, out + x * n + c, _weigh(column, right, total))
+                total, begun = _weigh(column, middle, begun), _weigh(column, left, bias)
+            store(memory, out + (side - 1) * n + c, total)
 
 
 @inlined
@@ -194,16 +196,14 @@ def _row(step: Step, y: int) -> int:
 
 
 @inlined
-def _column(values: Floats, rows: tuple[int, int, int], at: int) -> Any:
+def _column(values: Floats, rows: tuple[int, int, int], at: int | np.intp) -> Any:
     return load(values, rows[0] + at), load(values, rows[1] + at), load(values, rows[2] + at)
 
 
 @inlined
-def _weigh(window: Any, taps: Any, total: Any) -> Any:
-    for x in range(3):
-        for y in range(3):
-            total = multiply_add(window[x][y], taps[x][y], total)
-    return total
+def _weigh(column: Any, taps: Any, total: Any) -> Any:
+    total = multiply_add(column[0], taps[0], total)
+    return multiply_add(column[2], taps[2], multiply_add(column[1], taps[1], total))
 
 
 def _mixer(pixels: int, vectors: int) -> Callable[..., int]:

@@ -20,6 +20,7 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 
 _CACHE_LINE = 16  # float32s
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _ZEROS = _VECTOR([0.0] * LANES)
 
 
@@ -58,7 +59,7 @@ def _on_lanes(emit: Callable[..., Any]) -> Any:
 
 def _repeated(builder: Any, number: Any) -> Any:
     first = builder.insert_element(_ZEROS, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
 @_intrinsic
@@ -139,6 +140,9 @@ def rectify(_: Any, value: Any, slope: Any) -> Any:
     """Scale the negative lanes by `slope`: a parametric ReLU."""
 
     def emit(builder: Any, value: Any, slope: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", value, _ZEROS), value, builder.fmul(value, slope))
+        bits = builder.bitcast(value, _INTEGERS)  # the processor can select by the sign bit alone
+        return builder.select(
+            builder.icmp_signed("<", bits, _INTEGERS(None)), builder.fmul(value, slope), value
+        )
 
     return _LANES(value, slope), _on_lanes(emit)
