@@ -3,7 +3,6 @@
 import json
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -21,9 +20,10 @@ from mien.batch.inputs import Manifest
 from mien.batch.reading import Progress
 from mien.batch.workers import cores
 from mien.errors import InputError, UsageError
+from mien.io.cores import map_ahead
 from mien.io.outputs import PathLike, check_suffix, claim, whole_file
 from mien.models.trained.examples import Dataset
-from mien.models.trained.fitting import fit, folds_by_subject
+from mien.models.trained.fitting import fit, folds_by_subject, threads_for
 from mien.models.trained.members import check_method, method_for, reads_skin
 from mien.models.trained.model import TrainedModel
 from mien.models.trained.storage import digest, save
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 FOLDS = 10
 CONFIDENCE = 0.95
 _READING_SHARE = 0.5  # of the progress of an evaluation
-_MOST_THREADS = 4  # each holds the features of every example
 
 
 def _warn_of_skip(error: InputError) -> None:
@@ -97,14 +96,15 @@ def train(
     'rest'
     """
     check_method(method)
-    threads = min(cores(jobs), _MOST_THREADS)
+    threads = cores(jobs)
     if output is not None:
         check_suffix(output, [".mien"])
     labelled = Labelled.from_manifest(manifest, on_note, fold_by)
     with claim([(output, "model")], labelled.files, overwrite=overwrite):
         dataset = read_dataset(labelled, on_skip, progress, jobs, scheduler, reads_skin(method))
+        del labelled  # a kilobyte a row, which the fit can use
         with _fitting():
-            model = fit(dataset, method, Path(output or labelled.manifest).stem, threads)
+            model = fit(dataset, method, Path(output or dataset.manifest).stem, threads)
         model = replace(model, name=f"{model.name}-{digest(model)}")
         if output is not None:
             save(model, output)
@@ -312,8 +312,9 @@ def _predictions(
         return np.asarray(np.array(model.labels)[probabilities.argmax(axis=1)])
 
     predicted, names = np.empty_like(dataset.labels), np.unique(folds)
-    with _fitting(), ThreadPoolExecutor(threads) as pool:
-        for done, (fold, labels) in enumerate(zip(names, pool.map(predict, names), strict=True), 1):
+    with _fitting():
+        results = map_ahead(predict, names, threads_for(dataset.examples, threads))
+        for done, (fold, labels) in enumerate(zip(names, results, strict=True), 1):
             predicted[folds == fold] = labels
             progress(_READING_SHARE + (1 - _READING_SHARE) * done / len(names))
     return predicted
@@ -338,6 +339,6 @@ def interval(right: Flags, subjects: NDArray[np.str_]) -> tuple[float, float]:
 def _fitting() -> Iterator[None]:
     """Set up for fits that run side by side. Their matrices are too small for BLAS to share out."""
     with threadpool_limits(1), warnings.catch_warnings():
-        # The shrinkage is there for folds with few examples of a class.
-        warnings.filterwarnings("ignore", "Only one sample available|The number of unique classes")
+        # A fold may have few examples of each class.
+        warnings.filterwarnings("ignore", "The number of unique classes")
         yield

@@ -141,15 +141,20 @@ def _encode_all(
     """Return the codes of each recording's main face. The representation is None if no file has a face."""
     codes: Codes = {}
     representations: dict[Recording, Representation] = {}
+    # Many small arrays would fragment the heap, and the process would keep their memory during the fit.
+    packed, shapes = bytearray(), dict[Recording, tuple[int, int, int]]()  # the first byte, frames and size
     with ExitStack() as stack:
         batch = Batch(recordings, _TrainingEncoder(), _spool_folder(recordings, scheduler, stack), reuse=True)
         stack.enter_context(batch.running(jobs, scheduler, progress))
         for recording in recordings:
             try:
-                codes[recording] = _main_codes(recording, encoded := batch.spool(recording))
+                clip = _main_codes(recording, encoded := batch.spool(recording))
+                shapes[recording] = len(packed), len(clip), clip.shape[1]
+                packed += clip.data
                 representations[recording] = _representation_for(encoded.layout, encoded.landmark_shape[1])
             except InputError as error:
                 codes[recording] = error.with_traceback(None)
+    codes |= {r: np.ndarray(shape, np.float32, packed, first) for r, (first, *shape) in shapes.items()}
     return _common_representation(representations), codes
 
 
@@ -232,9 +237,9 @@ def _rows(
             row = _Row(recording, frames(recording), neutral(shown_in) if shown_in else None)
         except InputError as error:
             is_neutral = recording.neutral != recording.path and Path(error.path) == recording.neutral
-            on_skip(
-                type(error)(recording.path, f"its neutral cannot be used. {error}") if is_neutral else error
-            )
+            if is_neutral:
+                error = type(error)(recording.path, f"its neutral cannot be used. {error}")
+            on_skip(error.with_traceback(None))  # whoever keeps a traceback keeps every row's codes
         else:
             yield row
 

@@ -12,7 +12,7 @@ import struct
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO
 
@@ -70,7 +70,10 @@ class Spool(Encoded):
 
 def write_footer(spools: Sequence[Spool], file: IO[bytes]) -> None:
     """End the open `file` that holds the rows of `spools`."""
-    footer = json.dumps([asdict(spool) | {"file": None} for spool in spools]).encode()
+    names = [each.name for each in fields(Spool) if each.name != "file"]
+    footer = json.dumps(
+        [{name: getattr(spool, name) for name in names} for spool in spools], default=vars
+    ).encode()
     file.write(footer + _TAIL.pack(_MAGIC, file.tell(), zlib.crc32(footer)))
 
 

@@ -111,6 +111,7 @@ def claim(
             raise UsageError(f"{count} outputs would be named {file}.")
     kinds = dict(named)
     _check_replaceable(kinds, inputs, overwrite)
+    del inputs  # there may be very many, and the block may be long
     places = [Path(folder)] if folder is not None else []
     locks = {place / ".mien.lock": place for place in places}
     for path in kinds:

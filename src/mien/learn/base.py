@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from mien.arrays import Floats, Integers
 from mien.learn.spaces import SPACES, Space
 
-_BLOCK = 1_000  # faces
+BLOCK = 1_000  # faces that are worked on at once
 _CENTRE_SAMPLE = 10_000  # faces; more would move the mean by about a hundredth of their spread
 
 
@@ -76,15 +76,15 @@ class Classifier(ClassifierMixin):
         return np.asarray(self.classes_[best])
 
     def _fit_classes(self, y: ArrayLike, count: int) -> Integers:
-        """Return each label's place among `classes_`."""
+        """Return each label's index in `classes_`."""
         labels = column_or_1d(y)
         check_classification_targets(labels)
-        self.classes_, places = np.unique(labels, return_inverse=True)
+        self.classes_, class_indices = np.unique(labels, return_inverse=True)
         if len(labels) != count:
             raise ValueError(f"expected a label for each of {count} examples, got {len(labels)}.")
         if len(self.classes_) < 2:
             raise ValueError(f"expected at least 2 classes, got {len(self.classes_)}.")
-        return places
+        return class_indices
 
 
 class LikelihoodClassifier(Classifier):
@@ -104,9 +104,7 @@ def as_landmarks(X: ArrayLike, *axes: str | int) -> Floats:
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 
-def in_blocks(
-    function: Callable[[Any], NDArray[Any]], rows: NDArray[Any], size: int = _BLOCK
-) -> NDArray[Any]:
+def in_blocks(function: Callable[[Any], NDArray[Any]], rows: NDArray[Any], size: int = BLOCK) -> NDArray[Any]:
     """Return `function(rows)`, worked out `size` rows at a time so that its temporaries stay small."""
     first = function(rows[:size])
     result = np.empty((len(rows), *first.shape[1:]), first.dtype)

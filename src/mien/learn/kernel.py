@@ -18,7 +18,7 @@ from mien.learn.base import (
     at_random,
     in_blocks,
 )
-from mien.learn.linear import discriminant, widest_margin
+from mien.learn.linear import discriminant, svm
 
 _MAX_FEATURES = 8_000_000  # numbers in the training features; the solvers need up to 24 bytes for each
 _MIN_RANK = 50
@@ -29,13 +29,13 @@ class _KernelClassifier(Classifier, ShapeEstimator):
     gamma: float | None
     n_anchors: int
 
-    def _solve(self, features: Floats, places: Integers) -> tuple[Floats, Floats]:
+    def _solve(self, features: Floats, class_indices: Integers) -> tuple[Floats, Floats]:
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the labels `y` of (n, m, k) landmarks."""
         landmarks = as_landmarks(X, "n", "m", "k")
-        places = self._fit_classes(y, len(landmarks))
+        class_indices = self._fit_classes(y, len(landmarks))
         self._fit_mean(landmarks)
         anchors = landmarks[at_random(len(landmarks), self.n_anchors)]
         self.anchors_ = self._points(anchors)
@@ -47,7 +47,7 @@ class _KernelClassifier(Classifier, ShapeEstimator):
         origin = gram.mean(axis=0) @ axes
         features = self._kernel_times(landmarks, axes)
         features -= origin
-        weights, offsets = self._solve(features, places)
+        weights, offsets = self._solve(features, class_indices)
         self.dual_coef_, self.intercept_ = weights @ axes.T, offsets - weights @ origin
         return self
 
@@ -111,8 +111,8 @@ class KernelLDA(LikelihoodClassifier, _KernelClassifier):
         self.n_anchors = n_anchors
         self.space = space
 
-    def _solve(self, features: Floats, places: Integers) -> tuple[Floats, Floats]:
-        return discriminant(features, places, self.shrinkage)
+    def _solve(self, features: Floats, class_indices: Integers) -> tuple[Floats, Floats]:
+        return discriminant(features, class_indices, self.shrinkage)
 
 
 class GrassmannSVC(_KernelClassifier):
@@ -147,5 +147,5 @@ class GrassmannSVC(_KernelClassifier):
         self.n_anchors = n_anchors
         self.space = space
 
-    def _solve(self, features: Floats, places: Integers) -> tuple[Floats, Floats]:
-        return widest_margin(features, places, self.C)
+    def _solve(self, features: Floats, class_indices: Integers) -> tuple[Floats, Floats]:
+        return svm(features, class_indices, self.C)

@@ -145,9 +145,9 @@ class GrassmannLDA(LikelihoodClassifier, ShapeEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the labels `y` of (n, m, k) landmarks."""
         landmarks = as_landmarks(X, "n", "m", "k")
-        places = self._fit_classes(y, len(landmarks))
+        class_indices = self._fit_classes(y, len(landmarks))
         self._fit_mean(landmarks)
-        self.coef_, self.intercept_ = discriminant(self._tangents(landmarks), places, self.shrinkage)
+        self.coef_, self.intercept_ = discriminant(landmarks, class_indices, self.shrinkage, self._tangents)
         return self
 
     def class_scores(self, X: ArrayLike) -> Floats:

@@ -65,13 +65,13 @@ class GaussianTemplates(LikelihoodClassifier, ShapeEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the labels `y` of (n, 2, m, k) pairs of a neutral and an apex."""
         pairs = as_landmarks(X, "n", 2, "m", "k")
-        places = self._fit_classes(y, len(pairs))
+        class_indices = self._fit_classes(y, len(pairs))
         regions = self._regions(pairs.shape[2])
         self._fit_mean(pairs[:, 0])
         velocities = self.velocities(pairs)
-        members = [places == place for place in range(len(self.classes_))]
+        members = [class_indices == index for index in range(len(self.classes_))]
         self.templates_ = np.stack([velocities[rows].mean(axis=0) for rows in members])
-        velocities -= self.templates_[places]
+        velocities -= self.templates_[class_indices]
         residuals = [velocities[:, points].reshape(len(pairs), -1) for points in regions]
         self.points_ = np.concatenate(regions)
         self.whitening_ = np.stack(
@@ -149,12 +149,12 @@ class DTWTemplates(Classifier, ShapeEstimator):
 
     def fit(self, X: Sequence[ArrayLike], y: ArrayLike) -> Self:
         """Learn the labels `y` of clips, each of (frames, m, k) landmarks."""
-        places = self._fit_classes(y, len(X))
+        class_indices = self._fit_classes(y, len(X))
         size = as_landmarks(X[0], "frames", "m", "k").shape[1:]
         self._fit_mean(np.stack([as_landmarks(sequence, "frames", *size)[0] for sequence in X]))
         templates = [
-            self._template([self._curve(X[row]) for row in np.flatnonzero(places == place).tolist()])
-            for place in range(len(self.classes_))
+            self._template([self._curve(X[row]) for row in np.flatnonzero(class_indices == index).tolist()])
+            for index in range(len(self.classes_))
         ]
         self.templates_, self.lengths_ = np.concatenate(templates), np.array(list(map(len, templates)))
         return self

@@ -1,6 +1,5 @@
 """Fitting a model to a set of examples, and to nothing else."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -13,6 +12,7 @@ from scipy.special import log_softmax
 
 from mien.arrays import Floats, Integers
 from mien.errors import InputError
+from mien.io.cores import map_ahead
 from mien.learn.base import at_random
 from mien.models.trained.examples import Dataset, Evidence, Examples, Representation
 from mien.models.trained.features import Reference
@@ -24,6 +24,7 @@ Trial = tuple[Integers, Integers]  # the rows to learn from, and the rows to sco
 _INNER_FOLDS = 5
 _L2_PENALTY = 1.0  # on a squared weight, in nats. It spreads the weight, and bounds the certainty
 _TRIAL_EXAMPLES = 3_000  # on which the members are compared
+_SHARED_BYTES = 2**28  # of features, among the fits that run at once
 _USUAL_PERCENTILES = (2, 98)
 _VIEW_MARGIN = 5.0  # degrees beyond the training's poses, within which a view is still usual
 
@@ -34,11 +35,9 @@ def fit(dataset: Dataset, method: str, name: str, threads: int = 1) -> TrainedMo
     method = method_for(representation.layout, method)
     labels, class_indices = np.unique(dataset.labels, return_inverse=True)
     reference, trials = Reference.from_examples(representation, examples), _trials(dataset, class_indices)
-    with ThreadPoolExecutor(threads) as pool:
-        tried = pool.map(
-            partial(_tried, dataset, reference, class_indices, trials), _members(dataset, method)
-        )
-        members, scores = zip(*tried, strict=True)
+    try_member = partial(_tried, dataset, reference, class_indices, trials)
+    tried = map_ahead(try_member, _members(dataset, method), threads_for(examples, threads))
+    members, scores = zip(*tried, strict=True)
     tested = np.concatenate([class_indices[test] for _, test in trials])
     lengths = [len(clip) for clip in examples.clips or ()]
     return TrainedModel(
@@ -54,6 +53,11 @@ def fit(dataset: Dataset, method: str, name: str, threads: int = 1) -> TrainedMo
         clip_frames=(int(np.median(lengths)), max(lengths)) if lengths else None,
         given_neutrals=dataset.given_neutrals,
     )
+
+
+def threads_for(examples: Examples, most: int) -> int:
+    """Return how many fits may run at once. Each holds features as large as the examples."""
+    return max(1, min(most, _SHARED_BYTES // examples.apexes.nbytes))
 
 
 def _members(dataset: Dataset, method: str) -> list[Member]:
