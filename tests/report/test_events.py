@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mien
-from mien.table import reading
+from mien.pipeline import steps
+from mien.table import gathering, reading
 from mien.timeseries.episodes import write_events
 
 SMILE = [0, 0.5, 1.5, 3, 2, 1, 0.5, 0]
@@ -117,9 +118,25 @@ def test_a_saved_table_gives_the_same_episodes(clip, tmp_path, monkeypatch, name
     pd.testing.assert_frame_equal(mien.events(tmp_path / name), mien.events(table))
 
 
-def test_another_kind_of_table_is_refused(data):
-    with pytest.raises(mien.InputError, match=r"openface_1\.csv: .*source, frame and status"):
-        mien.events(data / "formats/openface_1.csv")
+def test_readings_that_wait_on_disk_give_the_same_results(sample, tmp_path, monkeypatch):
+    tracks, names = mien.read(sample), {"output": "t.csv", "events": "e.csv", "report": "r.html"}
+
+    def results():
+        mien.analyze(tracks, **{option: tmp_path / name for option, name in names.items()})
+        mien.summarize(tmp_path / "t.csv", output=tmp_path / "summary.csv")
+        mien.write_report(tmp_path / "t.csv", tmp_path / "again.html")
+        return {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+
+    monkeypatch.setattr(reading, "CELLS_AT_A_TIME", 5000)
+    monkeypatch.setattr(steps, "BLOCK_ROWS", 100)
+    in_memory = results()
+    monkeypatch.setattr(gathering, "MAX_ROWS_IN_MEMORY", 10)
+    assert results() == in_memory
+
+
+def test_another_kind_of_table_is_refused(drawn_landmarks):
+    with pytest.raises(mien.InputError, match=r"a\.csv: .*source, frame and status"):
+        mien.events(drawn_landmarks)
 
 
 @pytest.mark.parametrize(("suffix", "read"), [(".csv", pd.read_csv), (".parquet", pd.read_parquet)])

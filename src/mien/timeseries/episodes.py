@@ -26,7 +26,7 @@ MIN_DURATION = 0.05  # seconds: more than one frame of ordinary video
 SUSTAINED = 0.75  # of the level that begins an episode; a dip that stays above it does not end one
 BLINK = "AU45"
 
-_LEVELS_AT_ONCE = 2**21
+_LEVELS_AT_ONCE = 2**20
 
 _COLUMNS = {
     "face": int,

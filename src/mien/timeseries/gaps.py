@@ -52,8 +52,8 @@ class Timeline:
     @classmethod
     def from_rows(cls, frames: Integers, times: Floats, rate: FrameRate | None = None) -> "Timeline":
         """Return the timeline of rows that are in order of frame. A row with no frame is left out."""
-        firsts = np.flatnonzero((np.diff(frames, prepend=-1) != 0) & (frames >= 0))
-        frames, times = frames[firsts], times[firsts]
+        if not (firsts := (np.diff(frames, prepend=-1) != 0) & (frames >= 0)).all():
+            frames, times = frames[firsts], times[firsts]
         rate = rate or FrameRate.measure(frames, times)
         gaps = np.zeros(len(frames), bool)
         gaps[1:] = rate.is_gap(np.diff(frames), np.diff(times))
