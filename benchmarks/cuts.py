@@ -90,6 +90,14 @@ def count_cuts(split="dev"):
             changes["a turn of 40° in one frame keeps the id"] = photo(person, f"neutral_{side}_3quarter")
         for event, changed in changes.items():
             note(event, fps, ids_by_shot([rest, changed], fps) == [0, 0])
+    wall = [np.full((SIDE, SIDE, 3), 215, np.uint8)] * 2
+    for _ in range(ORDERS):
+        for one, other in itertools.pairwise(rng.permutation(people)):
+            ids = ids_by_shot([photo(one), *wall, photo(other)], 5)
+            note("after an absence, another person has a new id", 5, ids[0] != ids[-1] >= 0)
+    for person in people:
+        ids = ids_by_shot([photo(person), *wall, photo(person, "smiling_front")], 5)
+        note("after an absence, the same person smiling has their id", 5, ids[0] == ids[-1] == 0)
     clips = [DATA / "media" / "talking.mp4", *sorted(DATA.glob("speech/*.mp*")), *DATA.glob("signing/*.mkv")]
     for clip, fps in itertools.product(clips, (5, 12)):
         step = round(frame_rate(clip) / fps)

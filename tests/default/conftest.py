@@ -1,11 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import mien
-from mien.io.landmarks.frames import observations
+from mien.detect import find_faces
+from mien.faces import Observations
+from mien.io.photo import read_photo
+from tests import drawn
 
 
 @pytest.fixture(scope="session")
@@ -18,17 +19,16 @@ def london(data):
 
 
 @pytest.fixture(scope="session")
-def london_faces(london):
-    """The same photos as one set of observations, with their skins."""
-    return replace(
-        observations(np.stack(london.landmarks)), skin=np.concatenate([t.skin for t in london.tracks])
-    )
+def drawn_faces():
+    """The observations of each drawn person at rest, and then smiling."""
+    photos = [drawn.photo(person, label) for label in ("neutral", "happiness") for person in drawn.PEOPLE]
+    return Observations.join([find_faces(read_photo(path)) for path in photos])
 
 
 @pytest.fixture(scope="session")
-def portrait(london):
-    """The landmarks of one person's photos, by label and view."""
-    return london[london.subject == "001"].set_index(["label", "view"]).landmarks
+def portrait():
+    """Return the landmarks of one drawn person, by label and yaw."""
+    return lambda label, yaw=0: mien.read(drawn.photo(1, label, yaw))[0].landmarks[0]
 
 
 @pytest.fixture
@@ -48,24 +48,6 @@ def analyze(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def pose_for(render):
+def pose_for():
     """Return what the detector sees in a render."""
-    from mien.detect import find_faces
-
-    return lambda *pose, **actions: find_faces(render(*pose, **actions)).landmarks[0]
-
-
-@pytest.fixture(scope="session")
-def render(data):
-    """Draw the average face doing something."""
-    from training.expressions import Act
-    from training.people import everyone
-    from training.skins import skins
-    from training.studio import Scene, photograph
-
-    person = everyone(skins("dev"))
-
-    def picture(pose=(0, 0, 0), **actions):
-        return photograph(person, Act.of(**actions), np.array(pose), Scene.plain(400))[0]
-
-    return picture
+    return lambda *pose, **actions: find_faces(drawn.render(*pose, **actions)).landmarks[0]

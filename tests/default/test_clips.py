@@ -6,6 +6,7 @@ import pytest
 
 import mien
 from mien.io.video.reading import read_frames
+from tests.drawn import render
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,7 @@ def test_a_neutral_with_parted_lips_or_a_blink_makes_no_smile_of_rest(data, mode
 
 
 @pytest.mark.parametrize("model", [None, "shape"])
-def test_looking_down_is_not_closed_eyes(render, model):
+def test_looking_down_is_not_closed_eyes(model):
     down = mien.analyze(render((0, -10, 0), gaze=(0, -25), lids_down=0.5), render(), model=model).iloc[0]
     assert down.AU43 < 1
     assert np.isfinite(down.gaze_pitch)

@@ -9,12 +9,17 @@ from mien.learn import PGA, GrassmannLDA, Lift
 
 
 @pytest.fixture(params=[slice(None), MESH_TO_IBUG], ids=["478", "68"])
-def faces(request, london):
-    return np.stack(london.landmarks)[:, request.param, :2]
+def points(request):
+    return request.param
 
 
-def test_a_classifier_of_frontal_faces_works_on_turned_ones(london, faces):
-    frontal = london.view == "front"
+@pytest.fixture
+def faces(points, drawn_faces):
+    return drawn_faces.landmarks[:, points, :2].copy()
+
+
+def test_a_classifier_of_frontal_faces_works_on_turned_ones(london, points):
+    faces, frontal = np.stack(london.landmarks)[:, points, :2], london.view == "front"
     folds = [
         (np.flatnonzero(frontal & (london.subject != s)), np.flatnonzero(~frontal & (london.subject == s)))
         for s in london.subject.unique()
@@ -26,8 +31,8 @@ def test_a_classifier_of_frontal_faces_works_on_turned_ones(london, faces):
     assert accuracy(Lift(), GrassmannLDA()) >= accuracy(GrassmannLDA()) + 0.05
 
 
-def test_the_lift_brings_views_of_one_face_together(london, faces):
-    neutral = london.label == "neutral"
+def test_the_lift_brings_views_of_one_face_together(london, points):
+    faces, neutral = np.stack(london.landmarks)[:, points, :2], london.label == "neutral"
     front, turned = neutral & (london.view == "front"), neutral & (london.view == "left_3quarter")
 
     def gap(landmarks):

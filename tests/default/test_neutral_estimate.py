@@ -11,8 +11,8 @@ def clip(neutral, smile, smiling_share, frames=300):
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.9])
 def test_the_neutral_is_found_however_much_the_person_smiles(portrait, analyze, share):
-    neutral = portrait["neutral", "front"]
-    faces, smiling = clip(neutral, portrait["happiness", "front"], share)
+    neutral = portrait("neutral")
+    faces, smiling = clip(neutral, portrait("happiness"), share)
     estimated, given = analyze(faces, baseline="recording"), analyze(faces, neutral=neutral)
     assert set(estimated.baseline) == {"estimated"}
     assert estimated.expression.tolist() == np.where(smiling, "happiness", "neutral").tolist()

@@ -11,6 +11,7 @@ from mien.faces.facs import ACTION_UNITS, EXPRESSIONS, SIDED_UNITS, UNITS
 from mien.faces.layouts import MESH_TO_IBUG
 from mien.io.landmarks.frames import observations
 from mien.models.default import default_model
+from tests.drawn import render
 from training.photos import mirrored
 
 READINGS = [*(f"p_{name}" for name in EXPRESSIONS), *UNITS]
@@ -62,7 +63,7 @@ def model(request):
 
 
 @pytest.fixture
-def act(render, model):
+def act(model):
     """Return the readings of a render against the face at rest."""
     return lambda *pose, **actions: mien.analyze(render(*pose, **actions), render(), model=model).iloc[0]
 
@@ -104,8 +105,8 @@ def test_shut_eyes_have_no_gaze(act):
 
 
 @pytest.mark.parametrize("layout", [MESH_478, IBUG_68], ids=str)
-def test_mirrored_landmarks_swap_the_sides(london, analyze, layout):
-    faces = in_layout(np.stack(london.landmarks), layout)
+def test_mirrored_landmarks_swap_the_sides(drawn_faces, portrait, analyze, layout):
+    faces = in_layout(np.stack([*drawn_faces.landmarks, portrait("happiness", 35)]), layout)
     flipped = mirrored(faces, layout.mirror)
     seen, reflected = analyze(faces, neutral=faces[0]), analyze(flipped, neutral=flipped[0])
     columns = [*ANGLES, "gaze_yaw", "gaze_pitch", *READINGS]
@@ -122,7 +123,7 @@ def test_a_mirrored_photo_swaps_the_sides(data, tmp_path):
 
 @given(st.floats(-np.pi, np.pi), st.floats(0.5, 2), st.floats(-0.5, 0.5), st.floats(1e-3, 1e3))
 def test_no_affine_camera_changes_a_reading(portrait, angle, aspect, shear, zoom):
-    model, face = default_model(MESH_478), portrait["happiness", "front"][:, :2].astype(float)
+    model, face = default_model(MESH_478), portrait("happiness")[:, :2].astype(float)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     seen = face @ [[aspect, shear], [0, 1]] @ turn * zoom + 40
     before, after = model.score(model.encode(observations(np.stack([face, seen]))), None).values[
@@ -132,20 +133,20 @@ def test_no_affine_camera_changes_a_reading(portrait, angle, aspect, shear, zoom
 
 
 def test_files_with_y_up_or_no_depth_read_the_same(portrait, analyze):
-    face = portrait["happiness", "left_3quarter"]
+    face = portrait("happiness", 35)
     columns = [*ANGLES, *READINGS]
     for variant in (face * (1, -1, -1), face[:, :2]):
         np.testing.assert_allclose(analyze([variant])[columns], analyze([face])[columns], atol=2e-3)
 
 
-def test_a_reading_does_not_depend_on_its_batch(london):
-    model, faces = default_model(MESH_478), np.stack(london.landmarks[:23])
+def test_a_reading_does_not_depend_on_its_batch(drawn_faces):
+    model, faces = default_model(MESH_478), drawn_faces.landmarks
     together = model.score(model.encode(observations(faces)), None).values
     apart = [model.score(model.encode(observations(face[None])), None).values[0] for face in faces]
     np.testing.assert_array_equal(apart, together)
 
 
 def test_68_points_in_another_order_get_no_reading(portrait, analyze):
-    face = in_layout(portrait["neutral", "front"], IBUG_68)
+    face = in_layout(portrait("neutral"), IBUG_68)
     table = analyze([face, np.roll(face, 17, axis=0), np.random.default_rng(0).permutation(face)])
     assert (table.status == "ok").tolist() == [True, False, False]

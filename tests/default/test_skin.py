@@ -17,6 +17,7 @@ from mien.faces.facs import EXPRESSIONS, UNITS
 from mien.io.archive import read_archive, write_archive
 from mien.io.photo import read_photo
 from mien.models.default import default_model
+from tests import drawn
 
 PROBABILITIES = [f"p_{name}" for name in EXPRESSIONS]
 VISIBILITY = ["brows_visible", "eyes_visible", "mouth_visible"]
@@ -91,7 +92,7 @@ def test_a_hand_over_the_mouth_is_a_cover(data):
     assert set(table.status.drop(range(10, 47))) == {"ok"}
 
 
-def test_beards_glasses_and_turns_are_no_cover(data, london):
+def test_beards_glasses_and_turns_are_no_cover(london):
     table = mien.analyze(list(london.tracks), baseline="population")
     assert (table.status == "ok").mean() >= 0.99
     assert table.quality.min() > 0.7
@@ -119,7 +120,8 @@ def test_a_face_that_is_lost_in_blur_gets_no_reading(smile):
 
 
 @pytest.mark.parametrize("degrees", range(30, 360, 30))
-def test_a_face_at_any_roll_is_read_upright(smile, degrees):
+def test_a_face_at_any_roll_is_read_upright(degrees):
+    smile = read_photo(drawn.photo(1, "happiness"))
     turn = cv2.getRotationMatrix2D((len(smile) / 2,) * 2, degrees, 1)
     upright, turned = (
         row for _, row in largest([smile, cv2.warpAffine(smile, turn, smile.shape[:2])]).iterrows()
@@ -136,39 +138,40 @@ def test_upside_down_files_are_read(cases, name):
     assert (table.roll.abs() > 165).all()
 
 
-def test_the_shape_model_reads_a_photo_as_it_reads_its_landmarks(smile):
+def test_the_shape_model_reads_a_photo_as_it_reads_its_landmarks():
+    smile = read_photo(drawn.photo(1, "happiness"))
     by_shape, of_landmarks = mien.analyze(smile, model="shape"), mien.analyze(find_faces(smile).landmarks)
     columns = [*PROBABILITIES, *UNITS, "model", "quality", *VISIBILITY]
     pd.testing.assert_frame_equal(by_shape[columns], of_landmarks[columns], atol=1e-3)
     assert by_shape.model[0] != mien.analyze(smile).model[0]
 
 
-def test_a_neutral_may_be_of_the_other_kind(data, smile):
-    rest = read_photo(data / "london/photos/001_neutral_front.jpg")
+def test_a_neutral_may_be_of_the_other_kind():
+    rest, smile = (read_photo(drawn.photo(1, label)) for label in ("neutral", "happiness"))
     for face, neutral in [(smile, find_faces(rest).landmarks), (find_faces(smile).landmarks, rest)]:
         row = mien.analyze(face, neutral=neutral).iloc[0]
         assert (row.baseline, row.expression) == ("given", "happiness")
 
 
-@given(st.lists(st.integers(0, 22), min_size=1, max_size=9))
-def test_a_reading_does_not_depend_on_its_batch(london_faces, rows):
+@given(st.lists(st.integers(0, 15), min_size=1, max_size=9))
+def test_a_reading_does_not_depend_on_its_batch(drawn_faces, rows):
     model = default_model(MESH_478, skin=True)
-    codes = model.encode(london_faces[:23])
+    codes = model.encode(drawn_faces)
     together = model.score(codes, codes[0]).values
     np.testing.assert_array_equal(
-        model.score(model.encode(london_faces[np.array(rows)]), codes[0]).values, together[rows]
+        model.score(model.encode(drawn_faces[np.array(rows)]), codes[0]).values, together[rows]
     )
 
 
-def test_a_mirrored_skin_swaps_the_halves_of_its_embedding(london_faces):
+def test_a_mirrored_skin_swaps_the_halves_of_its_embedding(drawn_faces):
     network = SkinNetwork(default_model(MESH_478, skin=True).stored[1])
-    seen, reflected = (network(skins)[0] for skins in (london_faces.skin, london_faces.skin[:, :, ::-1]))
+    seen, reflected = (network(skins)[0] for skins in (drawn_faces.skin, drawn_faces.skin[:, :, ::-1]))
     np.testing.assert_allclose(reflected, np.roll(seen, seen.shape[1] // 2, axis=1), atol=1e-3)
 
 
-def test_the_kernels_compute_plain_convolutions(london_faces):
+def test_the_kernels_compute_plain_convolutions(drawn_faces):
     arrays = default_model(MESH_478, skin=True).stored[1]
-    skin = london_faces.skin[0].astype(float)
+    skin = drawn_faces.skin[0].astype(float)
     x = ((skin - skin.mean()) / (skin.std() + 1))[..., None]
     for layer in range(7):
         kernels, biases = arrays[f"skin.{layer}.kernels"].astype(float), arrays[f"skin.{layer}.biases"]
@@ -181,27 +184,28 @@ def test_the_kernels_compute_plain_convolutions(london_faces):
         )
         x = (mixed + x if size == 3 else mixed).clip(0)
     expected = np.tensordot(x, arrays["skin.7.kernels"].astype(float), 3) + arrays["skin.7.biases"]
-    np.testing.assert_allclose(SkinNetwork(arrays)(london_faces.skin[:1])[0][0], expected, atol=1e-3)
+    np.testing.assert_allclose(SkinNetwork(arrays)(drawn_faces.skin[:1])[0][0], expected, atol=1e-3)
 
 
 @pytest.fixture(scope="module")
-def own_model(data, london, tmp_path_factory):
-    """The file of a model that was trained on the frontal photos of twelve people."""
-    rows = london.query("view == 'front'").head(24)
-    manifest = rows[["subject", "label"]].assign(path=[data / "london" / path for path in rows.path])
+def own_model(tmp_path_factory):
+    """The file of a model that was trained on the drawn people."""
     path = tmp_path_factory.mktemp("own") / "own.mien"
-    mien.train(manifest, path, jobs=1)
+    mien.train(drawn.manifest(), path, jobs=1)
     return path
 
 
-def test_a_trained_model_uses_the_skin_and_still_reads_landmarks(own_model, london):
-    assert any("skin" in name for name in mien.load_model(own_model).shares)
+def test_a_trained_model_uses_the_skin_and_still_reads_landmarks(data, london):
+    rows = london.query("view == 'front'").head(24)
+    manifest = rows[["subject", "label"]].assign(path=[data / "london" / path for path in rows.path])
+    model = mien.train(manifest, jobs=1)
+    assert any("skin" in name for name in model.shares)
     others = london.tail(60)
     for tracks, least in [
         (others.tracks, 0.8),
         ([replace(track, skin=None) for track in others.tracks], 0.7),
     ]:
-        table = mien.analyze(list(tracks), model=own_model, baseline="population")
+        table = mien.analyze(list(tracks), model=model, baseline="population")
         assert (table.expression == others.label.to_numpy()).mean() >= least
 
 

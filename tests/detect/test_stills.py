@@ -13,6 +13,7 @@ from mien.errors import UsageError
 from mien.io.photo import read_photo
 from mien.io.video.reading import read_frames
 from tests.detect.scenes import centres, scene
+from tests.drawn import portrait
 
 
 @pytest.mark.parametrize(
@@ -35,17 +36,17 @@ def test_every_three_quarter_view_is_found_once(data):
         assert find_faces(read_photo(path)).faces.tolist() == [0], path.name
 
 
-@pytest.mark.parametrize("view", ["neutral_front", "smiling_right_3quarter"])
-def test_a_face_that_fills_the_picture_is_found(portrait, view):
-    head = portrait(height=500, view=view)
+@pytest.mark.parametrize(("label", "yaw"), [("neutral", 0), ("happiness", 35)])
+def test_a_face_that_fills_the_picture_is_found(label, yaw):
+    head = portrait(1, 500, label, yaw)
     left, top, width, height = find_faces(head).boxes[0].astype(int)
     assert find_faces(head[top + height // 8 : top + height, left : left + width]).faces.tolist() == [0]
 
 
 @pytest.mark.parametrize(("size", "height"), [((1080, 1920), 110), ((2160, 3840), 85), ((1920, 1080), 150)])
-def test_small_faces_are_found_anywhere_in_a_large_picture(portrait, size, height):
+def test_small_faces_are_found_anywhere_in_a_large_picture(size, height):
     places = np.array([(0.04, 0.06), (0.33, 0.5), (0.5, 0.93), (0.67, 0.2), (0.95, 0.9)]) * size[::-1]
-    heads = [portrait(person, height) for person in ("001", "002", "003", "004", "005")]
+    heads = [portrait(person, height) for person in (1, 2, 3, 4, 5)]
     found = centres(
         find_faces(scene(*((head, *place) for head, place in zip(heads, places, strict=True)), size=size))
     )
@@ -73,13 +74,13 @@ def test_no_face_is_read_off_the_cheek_of_a_profile(data, name):
             assert "ok" not in analyzer.push(np.roll(profile, shift, 1), 2 * shift + 0.04).status.tolist()
 
 
-def test_a_small_face_beside_a_large_one_is_found(portrait):
-    picture = scene((portrait("001", 500), 300, 300), (portrait("002", 190), 520, 380), size=(600, 800))
+def test_a_small_face_beside_a_large_one_is_found():
+    picture = scene((portrait(1, 500), 300, 300), (portrait(2, 190), 520, 380), size=(600, 800))
     assert find_faces(picture).faces.tolist() == [0, 1]
 
 
-def test_a_class_photo_gives_everyone(portrait):
-    heads = [portrait(f"{person:03}", 150) for person in range(1, 9)]
+def test_a_class_photo_gives_everyone():
+    heads = [portrait(person, 150) for person in range(1, 9)]
     placed = [
         (heads[(row + seat) % 8], 150 + 180 * seat, 200 + 220 * row) for row in range(4) for seat in range(10)
     ]
@@ -87,7 +88,7 @@ def test_a_class_photo_gives_everyone(portrait):
 
 
 @pytest.mark.parametrize("turns", [1, 3])
-def test_a_face_on_its_side_has_the_same_landmarks(portrait, turns):
+def test_a_face_on_its_side_has_the_same_landmarks(turns):
     head = portrait(height=300)
     x, y, _ = find_faces(head).landmarks[0].T
     expected = (y, head.shape[1] - 1 - x) if turns == 1 else (head.shape[0] - 1 - y, x)
@@ -96,7 +97,7 @@ def test_a_face_on_its_side_has_the_same_landmarks(portrait, turns):
 
 
 @pytest.mark.parametrize("height", [1600, 200])
-def test_a_large_jpeg_has_landmarks_in_its_own_pixels(portrait, tmp_path, height):
+def test_a_large_jpeg_has_landmarks_in_its_own_pixels(tmp_path, height):
     path = tmp_path / "phone.jpg"
     Image.fromarray(scene((portrait(height=height), 2500, 1200), size=(3024, 4032))).save(path)
     [seen], whole = observe_photo(path), find_faces(read_photo(path))

@@ -11,6 +11,7 @@ from mien.errors import InputError
 from mien.faces import NO_FACE, Observations
 from mien.io.video.reading import read_frames
 from tests.detect.scenes import centres, film, observed, pushed, scene
+from tests.drawn import portrait
 
 
 @pytest.fixture(params=["file", "live"])
@@ -37,14 +38,14 @@ def test_real_clips_give_a_row_a_frame(data, name, faces):
     assert np.isnan(seen.landmarks[~seen.found]).all()
 
 
-def test_a_tracked_frame_has_the_landmarks_of_the_same_still(portrait, watch):
-    head = portrait(height=320, view="smiling_left_3quarter")
+def test_a_tracked_frame_has_the_landmarks_of_the_same_still(watch):
+    head = portrait(height=320, label="happiness", yaw=35)
     pictures = [scene((head, 300 + 2 * step, 180)) for step in range(8)]
     tracked, still = watch(pictures).landmarks[-1], find_faces(pictures[-1]).landmarks[0]
     assert np.linalg.norm(tracked - still, axis=1).mean() < 1.3
 
 
-def crossing(portrait, frames, people=("001", "004"), turn_back=False):
+def crossing(frames, people=(1, 4), turn_back=False):
     behind, in_front = (portrait(person) for person in people)
     reach = np.linspace(-200, 200, frames)
     xs = 320 + (-np.abs(reach) if turn_back else reach)
@@ -53,10 +54,10 @@ def crossing(portrait, frames, people=("001", "004"), turn_back=False):
 
 @pytest.mark.parametrize(
     ("frames", "people", "turn_back"),
-    [(30, ("001", "002"), False), (90, ("004", "005"), False), (60, ("003", "006"), True)],
+    [(30, (1, 2), False), (90, (4, 5), False), (60, (3, 6), True)],
 )
-def test_ids_stay_with_two_people_who_meet(portrait, watch, frames, people, turn_back):
-    pictures, xs = crossing(portrait, frames, people, turn_back)
+def test_ids_stay_with_two_people_who_meet(watch, frames, people, turn_back):
+    pictures, xs = crossing(frames, people, turn_back)
     seen = watch(pictures)
     assert set(seen.faces) == {0, 1}
     assert seen.faces[-2:].tolist() == [0, 1]
@@ -65,8 +66,8 @@ def test_ids_stay_with_two_people_who_meet(portrait, watch, frames, people, turn
     assert np.abs(centres(seen)[:, 0] - expected).max() < 25
 
 
-def test_the_result_is_the_same_on_any_number_of_threads(portrait, tmp_path):
-    path = film(tmp_path / "clip.mp4", crossing(portrait, 110)[0])
+def test_the_result_is_the_same_on_any_number_of_threads(tmp_path):
+    path = film(tmp_path / "clip.mp4", crossing(110)[0])
     one, *others = (observed(path, threads=threads) for threads in (1, 2, 5))
     for other in others:
         for name in ("frames", "times", "faces", "landmarks", "confidence", "boxes"):
@@ -74,16 +75,16 @@ def test_the_result_is_the_same_on_any_number_of_threads(portrait, tmp_path):
 
 
 @pytest.mark.parametrize(("gap", "place"), [(8, 200), (70, 450)])
-def test_a_person_who_comes_back_has_the_same_id(portrait, watch, gap, place):
-    before, after = scene((portrait(), 200, 180)), scene((portrait(view="smiling_front"), place, 180))
+def test_a_person_who_comes_back_has_the_same_id(watch, gap, place):
+    before, after = scene((portrait(), 200, 180)), scene((portrait(label="happiness"), place, 180))
     seen = watch([before] * 10 + [scene()] * gap + [after] * 10)
     assert set(seen.faces[seen.found]) == {0}
     assert seen.found[-7:].all()
 
 
 @pytest.mark.parametrize("gap", [0, 60])
-def test_another_person_in_the_same_place_has_a_new_id(portrait, watch, gap):
-    first, second = (scene((portrait(person), 320, 180)) for person in ("001", "004"))
+def test_another_person_in_the_same_place_has_a_new_id(watch, gap):
+    first, second = (scene((portrait(person), 320, 180)) for person in (1, 4))
     seen = watch([first] * 10 + [scene()] * gap + [second] * 30)
     assert (seen.faces[0], seen.faces[-1]) == (0, 1)
 
@@ -102,55 +103,54 @@ def test_at_five_frames_a_second_ids_follow_people_through_cuts_light_smiles_and
     assert cuts.ids_by_shot(shots, 5) == [0, 0, 0, 1, 0, 2, 0, 0, 0]
 
 
-def test_a_late_face_is_found_from_its_first_frame(portrait, tmp_path):
-    host, guest = (portrait("001"), 150, 180), (portrait("004", 130), 480, 180)
+def test_a_late_face_is_found_from_its_first_frame(tmp_path):
+    host, guest = (portrait(1), 150, 180), (portrait(4, 130), 480, 180)
     seen = observed(film(tmp_path / "clip.mp4", [scene(host)] * 33 + [scene(host, guest)] * 25))
     assert seen.frames[seen.faces == 1].tolist() == list(range(33, 58))
 
 
-def test_a_late_face_is_found_in_the_last_frames(portrait, tmp_path):
-    host, guest = (portrait("001"), 150, 180), (portrait("004", 130), 480, 180)
+def test_a_late_face_is_found_in_the_last_frames(tmp_path):
+    host, guest = (portrait(1), 150, 180), (portrait(4, 130), 480, 180)
     seen = observed(film(tmp_path / "clip.mp4", [scene(host)] * 33 + [scene(host, guest)] * 9))
     assert seen.frames[seen.faces == 1].tolist() == list(range(33, 42))
 
 
-def test_a_late_face_is_found_live_within_a_second(portrait):
-    host, guest = (portrait("001"), 150, 180), (portrait("004", 130), 480, 180)
+def test_a_late_face_is_found_live_within_a_second():
+    host, guest = (portrait(1), 150, 180), (portrait(4, 130), 480, 180)
     assert pushed([scene(host)] * 3 + [scene(host, guest)] * 25).faces[-2:].tolist() == [0, 1]
 
 
-def test_a_small_face_that_enters_a_large_frame_is_found(portrait, tmp_path):
-    host, guest, size = (portrait("001", 500), 500, 500), (portrait("004", 120), 1700, 900), (1080, 1920)
+def test_a_small_face_that_enters_a_large_frame_is_found(tmp_path):
+    host, guest, size = (portrait(1, 500), 500, 500), (portrait(4, 120), 1700, 900), (1080, 1920)
     seen = observed(
         film(tmp_path / "clip.mp4", [scene(host, size=size)] * 5 + [scene(host, guest, size=size)] * 20)
     )
     assert seen.frames[seen.faces == 1].tolist() == list(range(5, 25))
 
 
-def test_one_face_means_the_same_one_until_a_much_larger_comes(portrait, watch):
-    first = portrait("001", 170), 150, 180
-    alike, larger = (portrait("004", 175), 450, 180), (portrait("004", 330), 450, 180)
+def test_one_face_means_the_same_one_until_a_much_larger_comes(watch):
+    first = portrait(1, 170), 150, 180
+    alike, larger = (portrait(4, 175), 450, 180), (portrait(4, 330), 450, 180)
     seen = watch([scene(first)] * 5 + [scene(first, alike)] * 40 + [scene(first, larger)] * 35, max_faces=1)
     assert len(seen) == 80
     assert (seen.faces[:45] == 0).all()
     assert (seen.faces[-1], centres(seen)[-1, 0] > 320) == (1, True)
 
 
-def test_a_face_is_dropped_as_it_leaves_the_picture(portrait, watch):
+def test_a_face_is_dropped_as_it_leaves_the_picture(watch):
     xs = np.arange(500, 760, 8)
     seen = watch([scene((portrait(), x, 180)) for x in xs])
     assert seen.found[xs < 600].all()
     assert not seen.found[xs > 645].any()
 
 
-def test_an_excerpt_keeps_the_numbers_and_times_of_the_file(data):
-    path = data / "media" / "talking.mp4"
-    wanted = [(frame.number, frame.time) for frame in read_frames(path) if 15 <= frame.time < 15.5]
-    seen = observed(path, start=15, end=15.5)
+def test_an_excerpt_keeps_the_numbers_and_times_of_the_file(sample):
+    wanted = [(frame.number, frame.time) for frame in read_frames(sample) if 11 <= frame.time < 11.5]
+    seen = observed(sample, start=11, end=11.5)
     assert list(zip(seen.frames, seen.times, strict=True)) == wanted
 
 
-def test_a_folder_of_frames_outlives_one_bad_frame(portrait, tmp_path):
+def test_a_folder_of_frames_outlives_one_bad_frame(tmp_path):
     paths = [tmp_path / f"{number}.png" for number in range(4)]
     for path in paths:
         Image.fromarray(portrait()).save(path)
@@ -166,9 +166,9 @@ def test_a_folder_of_frames_outlives_one_bad_frame(portrait, tmp_path):
     )
 
 
-def test_stopping_early_leaves_no_thread(data):
+def test_stopping_early_leaves_no_thread(sample):
     before = threading.active_count()
-    parts = observe_video(data / "media" / "talking.mp4", threads=3)
+    parts = observe_video(sample, threads=3)
     next(parts)
     parts.close()
     assert threading.active_count() == before

@@ -69,8 +69,8 @@ def test_pyfeat(data, name):
 
 
 @pytest.mark.parametrize("format", ["mien", "openface", "pyfeat"])
-def test_miens_own_tables_read_back(data, tmp_path, format):
-    source = data / "buhmap/p1_neutral_1.csv"
+def test_miens_own_tables_read_back(drawn_landmarks, tmp_path, format):
+    source = drawn_landmarks
     mien.analyze(source, output=tmp_path / "t.csv", landmarks=True, format=format)
     assert read(tmp_path / "t.csv").frames.tolist() == read(source).frames.tolist()
     assert read(tmp_path / "t.csv").landmarks == pytest.approx(read(source).landmarks)

@@ -38,6 +38,17 @@ def imm(data):
     return faces, np.array([row.label for row in rows]), np.array([row.subject for row in rows])
 
 
+@pytest.fixture(scope="module")
+def imagined():
+    """The same for forty imaginary people, of 20 landmarks."""
+    rng = np.random.default_rng(0)
+    people, smiling = np.arange(120) // 3, np.arange(120) % 3 == 1
+    ways = rng.normal(0, 2, (12, 20, 2))  # in which people differ, but for the first, which is the smile
+    amounts = np.column_stack([3 * smiling, rng.normal(size=(40, 11))[people]])
+    faces = rng.normal(0, 60, (20, 2)) + np.tensordot(amounts, ways, 1) + rng.normal(0, 0.5, (120, 20, 2))
+    return faces, np.where(smiling, "happiness", "neutral"), people
+
+
 def skewed(faces, seed=0):
     """Each face under an affine camera of its own."""
     rng, k = np.random.default_rng(seed), faces.shape[-1]
@@ -64,16 +75,16 @@ def test_classifiers_see_smiles_on_new_people(imm, kind, space):
 @pytest.mark.parametrize(
     "estimator", [GrassmannLDA(), KernelLDA(), KernelLDA(gamma=0.5), GrassmannSVC()], ids=repr
 )
-def test_classifiers_ignore_the_camera(imm, estimator):
-    faces, labels, _ = imm
+def test_classifiers_ignore_the_camera(imagined, estimator):
+    faces, labels, _ = imagined
     scores = clone(estimator).fit(faces[:90], labels[:90]).decision_function(faces[90:])
     seen = skewed(faces)
     fitted = pickle.loads(pickle.dumps(clone(estimator).fit(seen[:90], labels[:90])))
     np.testing.assert_allclose(fitted.decision_function(seen[90:]), scores, atol=1e-3)
 
 
-def test_the_procrustes_baseline_ignores_only_similarities(imm):
-    faces = imm[0]
+def test_the_procrustes_baseline_ignores_only_similarities(imagined):
+    faces = imagined[0]
     tangents = TangentSpace("procrustes").fit(faces)
     turned = 3 * faces @ [[0.6, 0.8], [-0.8, 0.6]] + 7
     np.testing.assert_allclose(tangents.transform(turned), tangents.transform(faces), atol=1e-12)
@@ -81,8 +92,8 @@ def test_the_procrustes_baseline_ignores_only_similarities(imm):
 
 
 @pytest.mark.parametrize("first", [TangentSpace(), PGA(10), GrassmannLLE(20, 10)], ids=repr)
-def test_transformers_work_in_a_grid_search_over_a_pipeline(imm, first):
-    faces, labels, people = imm
+def test_transformers_work_in_a_grid_search_over_a_pipeline(imagined, first):
+    faces, labels, people = imagined
     pipeline = make_pipeline(first, StandardScaler(), LogisticRegression())
     search = GridSearchCV(
         pipeline, {f"{pipeline.steps[0][0]}__space": SPACES}, cv=GroupKFold(3), error_score="raise"
@@ -91,8 +102,8 @@ def test_transformers_work_in_a_grid_search_over_a_pipeline(imm, first):
 
 
 @pytest.mark.parametrize("space", SPACES)
-def test_pga_with_every_component_gives_the_landmarks_back(imm, space):
-    faces = imm[0]
+def test_pga_with_every_component_gives_the_landmarks_back(imagined, space):
+    faces = imagined[0]
     np.testing.assert_allclose(PGA(space=space).fit(faces).denoise(faces), faces, atol=1e-6)
 
 
@@ -127,8 +138,8 @@ def test_few_anchors_serve_many_faces(kind):
     assert fitted.score(faces[2400:], labels[2400:]) > 0.9
 
 
-def test_lle_on_procrustes_shapes_is_scikit_learns(imm):
-    faces = imm[0]
+def test_lle_on_procrustes_shapes_is_scikit_learns(imagined):
+    faces = imagined[0]
     ours = GrassmannLLE(10, 2, space="procrustes").fit(faces[:100])
     vectors = TangentSpace("procrustes").fit(faces[:100]).transform(faces)
     theirs = LocallyLinearEmbedding(n_neighbors=10, eigen_solver="dense").fit(vectors[:100])

@@ -11,10 +11,11 @@ from mien.io.video.reading import read_frames
 from mien.io.video.writing import write_video
 from mien.report.overlay import write_overlay
 from mien.table import read_recordings
+from tests import drawn
 
 
-def test_the_overlay_keeps_each_frames_time_and_draws_on_the_face(data, tmp_path):
-    photo = read_photo(data / "media" / "single_face.jpg")
+def test_the_overlay_keeps_each_frames_time_and_draws_on_the_face(tmp_path):
+    photo = read_photo(drawn.photo(1))
     times, pictures = [0, 0.04, 0.3, 0.33, 1.0], [photo, photo, np.zeros_like(photo), photo, photo]
     write_video(tmp_path / "in.mp4", zip(times, pictures, strict=True))
     table = mien.analyze(tmp_path / "in.mp4", landmarks=True, overlay=tmp_path / "out.mp4")

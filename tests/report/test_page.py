@@ -575,8 +575,8 @@ def test_the_page_may_look_only_for_local_files_that_are_surely_the_source(clip,
     assert policy.startswith("default-src 'none';") and allowed == {"'none'", "data:", "blob:", "file:"}
 
 
-def test_landmark_files_get_shapes_without_landmarks_in_the_table(data, tmp_path):
-    table = mien.analyze([data / "buhmap/p1_neutral_1.csv"], report=tmp_path / "r.html")
+def test_landmark_files_get_shapes_without_landmarks_in_the_table(drawn_landmarks, tmp_path):
+    table = mien.analyze([drawn_landmarks], report=tmp_path / "r.html")
     [face] = page_data(tmp_path / "r.html")["recordings"][0]["faces"]
     assert "x_0" not in table and (face["shapes"]["length"], face["views"]) == (len(table), 2)
 

@@ -17,6 +17,11 @@ def demo(data):
 
 
 @pytest.fixture(scope="session")
+def drawn_scan(tmp_path_factory):
+    return mien.sample_scan(tmp_path_factory.mktemp("drawn") / "face.obj", person=1)
+
+
+@pytest.fixture(scope="session")
 def demo_fit(demo):
     return mien.register(demo)
 

@@ -32,10 +32,10 @@ def test_register_writes_each_scan_and_all_of_them(registered):
     assert (table.distance[0], table.coverage[0]) == pytest.approx((fitted.distance, fitted.coverage))
 
 
-def test_a_bad_scan_fails_alone_and_keeps_its_earlier_fit(demo, tmp_path, run):
+def test_a_bad_scan_fails_alone_and_keeps_its_earlier_fit(drawn_scan, tmp_path, run):
     for visit in ("one", "two"):
         (tmp_path / visit).mkdir()
-        shutil.copyfile(demo, tmp_path / visit / "=face.obj")
+        shutil.copyfile(drawn_scan, tmp_path / visit / "=face.obj")
     output = tmp_path / "out"
     assert run("register", tmp_path, "-o", output, "--jobs", 1)[0] == 0
     (tmp_path / "one/=face.obj").write_text("v 1 2 3\n")
@@ -49,12 +49,12 @@ def test_a_bad_scan_fails_alone_and_keeps_its_earlier_fit(demo, tmp_path, run):
     assert {file: file.read_bytes() for file in output.iterdir()} == before
 
 
-def test_register_replaces_no_file_of_the_users(demo, tmp_path, run):
+def test_register_replaces_no_file_of_the_users(drawn_scan, tmp_path, run):
     for name in ("face.obj", "other/face.obj"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(demo, tmp_path / name)
+        shutil.copyfile(drawn_scan, tmp_path / name)
         assert run("register", tmp_path / name, "-o", tmp_path)[0] == 2
-    assert (tmp_path / "face.obj").read_bytes() == demo.read_bytes()
+    assert (tmp_path / "face.obj").read_bytes() == drawn_scan.read_bytes()
     assert run("register", tmp_path / "face.obj", "-o", tmp_path / "out")[0] == 0
     status, _, printed = run("register", tmp_path / "other/face.obj", "-o", tmp_path / "out")
     assert status == 2 and "would be replaced" in printed

@@ -12,6 +12,7 @@ import mien
 from mien.faces.facs import ACTION_UNITS, EXPRESSIONS
 from mien.io.video.reading import read_frames
 from mien.io.video.writing import write_video
+from tests import drawn
 from tests.study.ruler import Ruler, write_clip
 
 READINGS = ["yaw", "pitch", "roll", *(f"p_{label}" for label in EXPRESSIONS), *ACTION_UNITS]
@@ -62,8 +63,8 @@ def test_its_landmarks_read_back_to_the_same_table(cli, drawn_face):
     assert again == pytest.approx(pd.read_csv("t.csv")[READINGS].to_numpy(), abs=1e-3)
 
 
-def test_layouts_can_share_a_table(data):
-    table = mien.analyze([data / "formats/takeo.pts", data / "media/single_face.jpg"], landmarks=True)
+def test_layouts_can_share_a_table(nod):
+    table = mien.analyze([nod, drawn.photo(1)], landmarks=True).drop_duplicates("recording")
     assert table[["x_67", "x_68", "z_0"]].notna().to_numpy().tolist() == [[True, False, False], [True] * 3]
     assert table.model.nunique() == 2
 
@@ -75,12 +76,13 @@ def test_a_turned_face_is_no_guess(tmp_path):
     assert table.face.isna().tolist() == [False, False, True]
 
 
-def test_bad_inputs_fail_alone(cli, data, nod, tmp_path):
+def test_bad_inputs_fail_alone(cli, nod, tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "noise.jpg").write_bytes(b"no picture")
     (tmp_path / "notes.doc").write_text("text")
     (tmp_path / "cut.csv").write_bytes(nod.read_bytes()[:30_000])
     (tmp_path / "vacant").mkdir()
+    np.save(tmp_path / "five_points.npy", np.random.default_rng(0).normal(size=(5, 2)))
     bad = [
         "empty.mp4",
         "noise.jpg",
@@ -88,7 +90,7 @@ def test_bad_inputs_fail_alone(cli, data, nod, tmp_path):
         "gone.png",
         "cut.csv",
         "vacant",
-        str(data / "imm/01-1m.asf"),
+        "five_points.npy",
     ]
     outcome = cli("analyze", *bad, "nod.csv", "-o", "t.csv")
     table = pd.read_csv("t.csv")
@@ -101,10 +103,8 @@ def test_bad_inputs_fail_alone(cli, data, nod, tmp_path):
     assert set(table.status[table.source == "nod.csv"]) == {"ok"}
 
 
-def test_a_cut_video_keeps_its_frames_and_a_folder_of_photos_is_a_clip(data, tmp_path):
-    frames = [
-        (frame.time, frame.picture.rgb()) for frame in read_frames(data / "media/single_face.mp4", 0, 1)
-    ]
+def test_a_cut_video_keeps_its_frames_and_a_folder_of_photos_is_a_clip(sample, tmp_path):
+    frames = [(frame.time, frame.picture.rgb()) for frame in read_frames(sample, 0, 1)]
     write_video(tmp_path / "whole.mkv", frames)
     whole = (tmp_path / "whole.mkv").read_bytes()
     (tmp_path / "cut.mkv").write_bytes(whole[: len(whole) * 3 // 4])

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import mien
+from tests import drawn
 from tests.study.ruler import Ruler, write_clip
 
 
@@ -84,20 +86,20 @@ def test_a_bad_neutral_fails_only_the_rows_that_name_it(study):
     assert table.status.tolist() == ["error", "ok", "ok"]
 
 
-@pytest.mark.parametrize(
-    ("neutral", "cause"),
-    [("media/no_face.jpg", "has none"), ("media/five_faces.jpg", "has 5"), ("nothing.jpg", "no such file")],
-)
-def test_a_bad_neutral_for_all_stops_the_run(cli, data, tmp_path, neutral, cause):
-    outcome = cli("analyze", data / "media/single_face.jpg", "--neutral", data / neutral)
+@pytest.mark.parametrize(("people", "cause"), [([], "has none"), ([1, 2], "has 2"), (None, "no such file")])
+def test_a_bad_neutral_for_all_stops_the_run(cli, tmp_path, people, cause):
+    if people is not None:
+        wall = np.full((200, 50, 3), 215, np.uint8)
+        Image.fromarray(np.hstack([wall, *map(drawn.portrait, people)])).save("rest.png")
+    outcome = cli("analyze", drawn.photo(1), "--neutral", "rest.png")
     assert outcome.status == 1
-    assert neutral in outcome.err and cause in outcome.err
-    assert not list(tmp_path.iterdir())
+    assert "rest.png" in outcome.err and cause in outcome.err
+    assert {file.name for file in tmp_path.iterdir()} <= {"rest.png"}
 
 
-def test_a_neutral_of_another_layout_is_an_error(data):
+def test_a_neutral_of_another_layout_is_an_error(drawn_landmarks):
     with pytest.warns(match="478-point.*neutral.*68-point"):
-        table = mien.analyze(data / "media/single_face.jpg", data / "formats/takeo.pts")
+        table = mien.analyze(drawn.photo(1), drawn_landmarks)
     assert table.status.tolist() == ["error"]
 
 

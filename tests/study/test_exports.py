@@ -8,6 +8,7 @@ import mien
 from mien.io.table_writing import Text, to_dataframe
 from mien.table import Schema, exports
 from mien.table.table import Table
+from tests import drawn
 from tests.study.ruler import Ruler, write_clip
 
 POINTS = [f"{axis}_{point}" for axis in "xy" for point in range(68)]
@@ -66,8 +67,9 @@ def test_openface_keeps_the_folders_where_names_repeat(cli, tmp_path):
     }
 
 
-def test_openface_in_one_table_names_the_sources(data):
-    photos = [str(data / "media" / name) for name in ("single_face.jpg", "no_face.jpg")]
+def test_openface_in_one_table_names_the_sources(tmp_path):
+    photos = [str(drawn.photo(1, "happiness")), str(tmp_path / "wall.png")]
+    Image.new("RGB", (64, 64)).save(photos[1])
     table = mien.analyze(photos, format="openface")
     assert table[["source", "frame", "face_id", "success"]].to_numpy().tolist() == [
         [photos[0], 1, 0, 1],

@@ -7,6 +7,7 @@ import pytest
 import mien
 from mien.io.photo import read_photo
 from mien.io.video.reading import read_frames
+from tests import drawn
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +23,9 @@ def stream(frames, **options):
     return pd.concat([analyzer.push(*frame) for frame in frames], ignore_index=True)
 
 
-def test_live_frames_give_the_table(frames, data):
+def test_live_frames_give_the_table(frames):
     table = stream(frames)
-    assert list(table.columns) == list(mien.analyze(data / "formats/takeo.pts").columns)
+    assert list(table.columns) == list(mien.analyze(frames[0][0]).columns)
     assert table.frame.tolist() == list(range(len(frames)))
     assert table.baseline.iloc[[0, -1]].tolist() == ["population", "estimated"]
     assert table.AU45[table.time.between(0.8, 1.3)].max() > 1
@@ -38,10 +39,9 @@ def test_smoothing_is_a_mean_of_the_past(frames):
     assert smooth.AU43.equals(raw.AU43)
 
 
-def test_a_neutral_goes_to_one_face_only(data):
-    photos = data / "london/photos"
-    analyzer = mien.Analyzer(photos / "001_neutral_front.jpg", landmarks=True)
-    subject, other = (read_photo(photos / f"{name}_smiling_front.jpg") for name in ("001", "004"))
+def test_a_neutral_goes_to_one_face_only():
+    analyzer = mien.Analyzer(drawn.photo(1), landmarks=True)
+    subject, other = (read_photo(drawn.photo(person, "happiness")) for person in (1, 4))
     for frame in range(40):
         rows = analyzer.push(np.hstack([subject, other * (frame > 0)]), frame / 30)
     assert rows.baseline[0] == "given" != rows.baseline[1]

@@ -1,5 +1,6 @@
 """Who is who, where several faces share a recording."""
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +9,11 @@ import mien
 from mien.batch import reading
 from mien.io.photo import read_photo
 from mien.io.video.writing import write_video
+from tests import drawn
 
 
-def read(data, person, label="neutral"):
-    return read_photo(data / f"london/photos/{person}_{label}_front.jpg")[:-1:2, :-1:2]
+def read(person, label="neutral"):
+    return cv2.resize(read_photo(drawn.photo(person, label)), (340, 340), interpolation=cv2.INTER_AREA)
 
 
 def film(path, pictures, fps=10):
@@ -24,9 +26,9 @@ def swaying(rgb, frame):
 
 
 @pytest.fixture(scope="module")
-def pair(data, tmp_path_factory):
-    """Person 001 smiles on the left, and is away in frames 8 to 11. Person 004 rests on the right."""
-    left, right = read(data, "001", "smiling"), read(data, "004")
+def pair(tmp_path_factory):
+    """Person 1 smiles on the left, and is away in frames 8 to 11. Person 4 rests on the right."""
+    left, right = read(1, "happiness"), read(4)
     frames = (
         np.hstack([swaying(left, n) * (not 8 <= n < 12), swaying(right, n)]).astype(np.uint8)
         for n in range(20)
@@ -34,10 +36,10 @@ def pair(data, tmp_path_factory):
     return film(tmp_path_factory.mktemp("pair") / "pair.mp4", frames)
 
 
-def test_two_rows_give_each_of_a_pair_their_own_rows_from_one_decoding(pair, data, monkeypatch):
+def test_two_rows_give_each_of_a_pair_their_own_rows_from_one_decoding(pair, monkeypatch):
     jobs, listing = [], reading.Batch._jobs
     monkeypatch.setattr(reading.Batch, "_jobs", lambda self: jobs.extend(listing(self)) or jobs)
-    neutrals = [data / f"london/photos/{person}_neutral_front.jpg" for person in ("001", "004")]
+    neutrals = [drawn.photo(1), drawn.photo(4)]
     manifest = pd.DataFrame(
         {"path": pair, "subject": ["ann", "bob"], "position": ["left", "right"], "neutral": neutrals}
     )
@@ -58,15 +60,15 @@ def test_a_position_can_be_a_box(pair, cli):
         assert set(mien.analyze(pair, position=(0, 0, 10, 10)).status) == {"no_face"}
 
 
-def test_one_person_is_not_both_of_a_pair(data):
-    photo = data / "london/photos/001_neutral_front.jpg"
+def test_one_person_is_not_both_of_a_pair():
+    photo = drawn.photo(1)
     with pytest.warns(match="only one person"):
         table = mien.analyze(manifest=pd.DataFrame({"path": photo, "position": ["left", "right"]}))
     assert table.status.tolist() == ["error", "error"]
 
 
-def test_a_face_that_never_moves_is_a_picture(data, tmp_path):
-    person, poster = read(data, "001", "smiling"), read(data, "004")
+def test_a_face_that_never_moves_is_a_picture(tmp_path):
+    person, poster = read(1, "happiness"), read(4)
     clip = film(tmp_path / "clip.mp4", (np.hstack([poster, swaying(person, n)]) for n in range(12)))
     table = mien.analyze(manifest=pd.DataFrame({"path": [clip], "position": "left"}))
     assert len(table) == 12 and table.box_x.min() > 300
@@ -81,8 +83,8 @@ def test_a_poster_does_not_take_the_neutral_away(data):
 
 
 @pytest.mark.parametrize("is_live", [False, True], ids=["recorded", "live"])
-def test_the_neutral_stays_with_a_person_who_leaves_and_comes_back(data, tmp_path, is_live):
-    rest, smile, stranger = read(data, "001"), read(data, "001", "smiling"), read(data, "004")
+def test_the_neutral_stays_with_a_person_who_leaves_and_comes_back(tmp_path, is_live):
+    rest, smile, stranger = read(1), read(1, "happiness"), read(4)
     nobody = np.full_like(rest, 200)
     scenes = [(rest, nobody)] * 10 + [(nobody, nobody)] * 40 + [(stranger, smile)] * 15
     pictures = [swaying(np.hstack(scene), n) for n, scene in enumerate(scenes)]

@@ -1,6 +1,7 @@
 """Many workers, and what goes wrong with them. The runs that get killed are plain scripts with no guard."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ import pytest
 
 import mien
 from mien.batch import reading
+from tests import drawn
 from tests.study.ruler import POISON, SLOW, Ruler, write_clip
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -160,9 +162,9 @@ def test_a_file_that_crashes_its_worker_fails_alone(ruler, redone, monkeypatch, 
     assert redone[6:] == ["2.csv"]
 
 
-def test_the_table_is_the_same_for_any_number_of_workers(data, tmp_path, monkeypatch):
-    inputs = sorted((data / "london/photos").glob("00[1-3]*"))
-    inputs += sorted((data / "buhmap").glob("p1_sad*"))
+def test_the_table_is_the_same_for_any_number_of_workers(drawn_landmarks, tmp_path, monkeypatch):
+    inputs = [*drawn.manifest().path]
+    inputs += [shutil.copy(drawn_landmarks, tmp_path / f"{n}.csv") for n in range(5)]
     one = mien.analyze(inputs, jobs=1)
     monkeypatch.setattr(reading, "MIN_JOBS", 4)
     other = mien.analyze(inputs[::-1], jobs=2)

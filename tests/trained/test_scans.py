@@ -9,11 +9,11 @@ from mien.scans import scan_layout
 
 
 @pytest.fixture(scope="module")
-def scans(data, tmp_path_factory):
+def scans(tmp_path_factory):
     """Five raw scans at rest, and the registration of each with its brows raised by 4 mm, in another pose."""
     folder, rows = tmp_path_factory.mktemp("scans"), []
-    for subject, path in enumerate(sorted((data / "scans/meshmonk/simulated").glob("*.obj"))[:5]):
-        fitted = mien.register(path)
+    for subject in range(5):
+        fitted = mien.register(path := mien.sample_scan(folder / f"{subject}.obj", person=subject))
         points, up = fitted.control_points.copy(), fitted.landmarks[27] - fitted.landmarks[8]
         points[list(scan_layout().regions["brow"])] += 4 * up / np.linalg.norm(up)
         replace(fitted, control_points=np.roll(points, subject, axis=1) / 10).save(folder / f"{subject}.mien")

@@ -12,6 +12,7 @@ from mien.api.training import interval
 from mien.cli.training import Method
 from mien.models.trained.fitting import folds_by_subject
 from mien.models.trained.members import METHODS
+from tests import drawn
 
 
 def real_rows(data, name):
@@ -74,9 +75,9 @@ def test_a_model_of_frontal_photos_reads_turned_ones_and_detects_only_once(data,
     assert kept and kept == {path: path.stat().st_ino for path in (troupe.folder / "cache").rglob("*.spool")}
 
 
-def test_a_changed_photo_or_a_damaged_cache_is_detected_again(data, troupe, monkeypatch):
+def test_a_changed_photo_or_a_damaged_cache_is_detected_again(troupe, monkeypatch):
     monkeypatch.setenv("MIEN_CACHE", str(troupe.folder / "cache"))
-    rows = real_rows(data, "london").query("view == 'front'").drop(columns="neutral")[:8]
+    rows = drawn.manifest()[:8]
     manifest = troupe.manifest(rows.assign(path=[shutil.copy(path, troupe.folder) for path in rows.path]))
     name = mien.train(manifest, method="lda").name
     for path in (troupe.folder / "cache").rglob("*.spool"):
@@ -290,9 +291,9 @@ def test_one_person_is_evaluated_by_folding_over_another_column(troupe):
     assert (result.subjects, result.folds) == (1, 3) and "3 folds by session" in str(result)
 
 
-def test_the_cache_is_private_named_bounded_and_can_be_cleared(data, troupe, run, monkeypatch):
+def test_the_cache_is_private_named_bounded_and_can_be_cleared(troupe, run, monkeypatch):
     monkeypatch.setenv("MIEN_CACHE", str(troupe.folder / "cache"))
-    manifest = troupe.manifest(real_rows(data, "london").query("view == 'front'").drop(columns="neutral")[:8])
+    manifest = troupe.manifest(drawn.manifest()[:8])
     printed = run("train", manifest, "-o", troupe.folder / "own.mien", "--method", "svm").out
     folder, size = mien.cache_info()
     assert str(folder) in printed and "holds the shapes of some of the training faces" in printed

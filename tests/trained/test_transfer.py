@@ -4,6 +4,7 @@ import pytest
 
 import mien
 from mien.geometry import distance, from_landmarks
+from tests import drawn
 
 CAMERA = np.array([[0.7, 0.25], [0.45, 1.1]])
 
@@ -45,8 +46,8 @@ def test_strength_scales_a_real_smile_on_another_person(data, strength):
     assert np.sign(np.round(widths[apart(smile[0], smile).argmax()] - widths[0], 6)) == np.sign(strength)
 
 
-def test_the_command_writes_landmarks_with_their_times(data, tmp_path, run):
-    source, target = data / "buhmap/p1_happiness_1.csv", data / "buhmap/p2_neutral_1.csv"
+def test_the_command_writes_landmarks_with_their_times(sample, tmp_path, run):
+    source, target = sample, drawn.photo(2)
     assert run("transfer", source, target, "-o", tmp_path / "moved.csv", "--strength", 1.5)[0] == 0
     [written] = mien.read(tmp_path / "moved.csv")
     np.testing.assert_allclose(written.landmarks, mien.transfer(source, target, strength=1.5), atol=1e-4)
@@ -54,10 +55,8 @@ def test_the_command_writes_landmarks_with_their_times(data, tmp_path, run):
 
 
 @pytest.mark.parametrize("suffix", [".gif", ".mp4"])
-def test_a_photos_smile_becomes_an_animation(data, tmp_path, suffix):
-    smile, neutral, other = (
-        data / "london/photos" / f"{name}_front.jpg" for name in ("001_smiling", "001_neutral", "002_neutral")
-    )
+def test_a_photos_smile_becomes_an_animation(tmp_path, suffix):
+    smile, neutral, other = drawn.photo(1, "happiness"), drawn.photo(1), drawn.photo(2)
     assert mien.transfer(smile, other, tmp_path / f"smile{suffix}", neutral=neutral).shape == (1, 478, 3)
     with av.open(tmp_path / f"smile{suffix}") as video:
         frames = [frame.to_ndarray(format="gray").astype(int) for frame in video.decode(video=0)]

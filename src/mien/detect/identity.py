@@ -45,7 +45,10 @@ _HAIRLINE = [10, 109, 67, 103, 54, 21, 162, 127, 234, 338, 297, 332, 284, 251, 3
 _HALF_PIXEL = 0.375  # by which shrinking to a quarter moved the thumbnail's pixel centres
 _NOSE_BRIDGE, _INTO_HAIR = 168, 0.2
 _HAIR_WEIGHT, _TONE_WEIGHT, _BRIGHTNESS_WEIGHT = 2.5, 3.0, 0.3
-_ANOTHER = 0.56  # that check's score for two people
+_ANOTHER = 0.56  # that check's score for two people in consecutive frames
+_STRANGER = (
+    0.7  # and after an absence. By pattern alone, 9% of London's pairs would be one person; by both, 1%
+)
 
 # Distances between patterns. Among the London Set's training people, one person's neutral and smiling photos
 # are about 0.25 apart and two people's 0.9, with 1 pair in 200 under 0.5.
@@ -77,11 +80,17 @@ class _Sighting(NamedTuple):
 
     def is_someone_else(self, before: Self, seconds: float) -> bool:
         """Return whether a leap of the pattern is more than a movement or a turn of the same head."""
-        tone = float(np.linalg.norm(self._tone() - before._tone()))
         turn = math.acos(min(max(float(self._facing() @ before._facing()), -1), 1))
         if _NOTABLE_TURN < turn < _FASTEST_TURN * seconds:
-            return tone > _SAME_TONE
-        return _distance(float(self._texture() @ before._texture())) + _TONE_WEIGHT * tone > _ANOTHER
+            return self._tone_gap(before) > _SAME_TONE
+        return self.colour_gap(before) > _ANOTHER
+
+    def colour_gap(self, other: Self) -> float:
+        """Return how far two faces differ in their colours. This is slower and surer than their patterns."""
+        return _distance(float(self._texture() @ other._texture())) + _TONE_WEIGHT * self._tone_gap(other)
+
+    def _tone_gap(self, other: Self) -> float:
+        return float(np.linalg.norm(self._tone() - other._tone()))
 
     def _facing(self) -> Floats:
         right, left, top, chin = self.face.landmarks[[234, 454, 10, 152]]
@@ -129,10 +138,15 @@ class Person:
         self._latest, self._velocity = seen, 0j
         self._changes = deque[float](maxlen=_RECENT)  # of the look, in the last steps
         self._looks, self._stored = np.tile(seen.pattern, (_LOOKS_KEPT, 1)), 1
+        self._sightings = [seen] * _LOOKS_KEPT  # that gave those looks
 
     def unlikeness(self, seen: _Sighting) -> float:
         """Return the distance of a face from the nearest of this person's looks."""
         return _distance(max((self._looks @ seen.pattern).tolist()))
+
+    def has_colours_of(self, seen: _Sighting) -> bool:
+        """Return whether the nearest of this person's looks has a face's colours too."""
+        return seen.colour_gap(self._sightings[(self._looks @ seen.pattern).argmax()]) <= _STRANGER
 
     def offset(self, face: Face, time: float) -> float:
         """Return how far `face` is from where this person would be, in crop sides and at most 1."""
@@ -159,7 +173,7 @@ class Person:
     def remember(self, seen: _Sighting) -> None:
         """Keep a look. Once there is no room it replaces its nearest, so that rare poses stay."""
         place = self._stored if self._stored < _LOOKS_KEPT else (self._looks @ seen.pattern).argmax()
-        self._looks[place] = seen.pattern
+        self._looks[place], self._sightings[place] = seen.pattern, seen
         self._stored += 1
 
 
@@ -226,7 +240,7 @@ class People:
                 if person.was_cut_from:
                     offset, is_possible = min(offset, _ABSENCE_WEIGHT), unlikeness <= _CUT_BACK
                 else:
-                    is_possible = offset <= _NEARBY or unlikeness <= _ALIKE
+                    is_possible = offset <= _NEARBY or (unlikeness <= _ALIKE and person.has_colours_of(seen))
                 if is_possible:
                     absence = _ABSENCE_WEIGHT * min(self.clock - person.last_seen, 1)
                     matches.append((offset + _LOOK_WEIGHT * unlikeness + absence, unlikeness, place, person))
@@ -262,7 +276,8 @@ class People:
         """A face that comes back is at first turned, blurred or half hidden. See if it is known by now."""
         gone = [person for person in self._people if person.last_seen < newcomer.first_seen]
         person = min(gone, key=lambda person: person.unlikeness(seen), default=None)
-        if person and person.unlikeness(seen) <= (_CUT_BACK if person.was_cut_from else _RETURNED):
+        limit = _CUT_BACK if person and person.was_cut_from else _RETURNED
+        if person and person.unlikeness(seen) <= limit and person.has_colours_of(seen):
             newcomer.same_as = person
             self._people.remove(newcomer)
             person.move(seen, self.clock)
