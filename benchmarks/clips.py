@@ -57,6 +57,14 @@ def speech() -> None:
         "sentences: frames read as neutral", (sentences.expression == "neutral").mean(), f"n={len(sentences)}"
     )
     show("all clips: frames read as neutral", (table.expression == "neutral").mean(), f"n={len(table)}")
+    by_shape = mien.analyze(DATA / "speech", model="shape")
+    is_neutral = by_shape.expression == "neutral"
+    show(
+        "sentences, --model shape: frames read as neutral",
+        is_neutral[sentences.index].mean(),
+        f"n={len(sentences)}",
+    )
+    show("all clips, --model shape: frames read as neutral", is_neutral.mean(), f"n={len(table)}")
     show("all clips: emotion episodes", (episodes.kind == "expression").sum(), f"in {len(table) / FPS:.0f} s")
 
     heard = [rows.assign(heard=_heard(source, rows.time)) for source, rows in table.groupby("source")]
@@ -120,8 +128,13 @@ def held_emotions() -> None:
     paths = [_clip(f"held-{n}", lambda n=n: _holding(n, labels[n])) for n in range(HELD_CLIPS)]
     manifest = pd.DataFrame({"path": paths, "label": labels})
     print("Synthetic: unseen people who hold an emotion and talk")
-    for name, baseline in [("", None), (", against the population", "population")]:
-        table = mien.analyze(manifest=manifest, baseline=baseline)
+    variants = {
+        "": {},
+        ", against the population": {"baseline": "population"},
+        ", --model shape": {"model": "shape"},
+    }
+    for name, options in variants.items():
+        table = mien.analyze(manifest=manifest, **options)
         show(f"frames right{name}", (table.expression == table.label).mean(), f"{HELD_CLIPS} clips")
 
 

@@ -36,6 +36,11 @@ def test_speech_is_found_and_is_no_emotion(table):
     assert (table.expression == "neutral").mean() >= 0.95
 
 
+def test_without_the_skin_most_of_a_sentence_is_still_neutral(data):
+    table = mien.analyze(sorted(data.glob("speech/*.mpg")), model="shape")
+    assert (table.expression == "neutral").mean() >= 0.8
+
+
 def test_each_blink_is_found_once(table):
     blinks = mien.events(table).query("kind == 'blink'")
     assert blinks.apex_frame.tolist() == pytest.approx([43, 51], abs=1)
@@ -77,6 +82,6 @@ def test_in_speech_only_what_outlasts_a_syllable_is_an_expression():
     times = np.arange(200) / 25
     happy = (np.arange(200) % 25 < 4) | (times > 6)
     speech = (times < 4).astype(float)
-    read = through_speech(np.column_stack([~happy, happy]).astype(float), speech, times)[:, 1]
+    read = through_speech(np.column_stack([~happy, happy]).astype(float), speech, times, 0)[:, 1]
     assert read[speech > 0].max() < 0.5
     assert read[speech == 0].tolist() == happy[speech == 0].tolist()

@@ -46,7 +46,7 @@ class LiveSmoother:
         role, raw = self._role, values.copy()
         if FrameRate().is_gap(frame - self._frame, time - self._time):
             self._mean, self._roll = TrailingMean(self._seconds), float(raw[role.roll])
-            self._blinks, self._speech = LiveBlinks(MESH_478), LiveSpeech()
+            self._blinks, self._speech = LiveBlinks(MESH_478), LiveSpeech(role.leaning(raw))
         self._frame, self._time = frame, time
         raw[role.roll] += 360 * np.round((self._roll - raw[role.roll]) / 360)
         self._roll = float(raw[role.roll])

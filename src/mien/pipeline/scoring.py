@@ -9,6 +9,7 @@ import numpy as np
 
 from mien.arrays import Flags, Floats, Integers
 from mien.faces import NO_FACE, Layout
+from mien.faces.facs import EXPRESSIONS
 from mien.io.manifest import Recording
 from mien.io.table_writing import EMPTY, Column, Text
 from mien.models.model import Model
@@ -31,7 +32,13 @@ from mien.table.table import Table
 from mien.timeseries.blinks import blinks
 from mien.timeseries.gaps import FrameRate, Timeline
 from mien.timeseries.smoothing import centred_mean
-from mien.timeseries.speech import EXPRESSION_SECONDS, LOOKS_BACK_SECONDS, speaking, through_speech
+from mien.timeseries.speech import (
+    EXPRESSION_SECONDS,
+    LOOKS_BACK_SECONDS,
+    SHAPE_LEANING,
+    speaking,
+    through_speech,
+)
 
 _NEGATIVE = ("anger", "disgust", "fear", "sadness")
 
@@ -45,17 +52,27 @@ class Roles(NamedTuple):
     roll: int
     speaking: int
     mouth_visible: int
+    has_default_labels: bool
+
+    def leaning(self, values: Floats) -> float:
+        """Return how far speech leans to neutral, given a frame's readings. Only the skin shows a cover."""
+        return SHAPE_LEANING if self.has_default_labels and np.isnan(values[self.mouth_visible]) else 0.0
 
 
 @cache
 def roles(schema: Schema) -> Roles:
     """Return the places of the readings that are not treated like the rest."""
     names, first = schema.readings, schema.readings.index(schema.probabilities[0])
+    blink, roll, speech, mouth = map(names.index, ("AU45", "roll", "speaking", "mouth_visible"))
     eyelids = np.array([place for place, name in enumerate(names) if name.startswith(("AU43", "AU45"))])
     return Roles(
         slice(first, first + len(schema.labels)),
         eyelids,
-        *map(names.index, ("AU45", "roll", "speaking", "mouth_visible")),
+        blink,
+        roll,
+        speech,
+        mouth,
+        schema.labels == EXPRESSIONS,
     )
 
 
@@ -128,7 +145,7 @@ def smooth(
             values[run, role.speaking] = speech = speaking(lips[run], times[run])
             if seconds:
                 values[run, role.probabilities] = through_speech(
-                    values[run, role.probabilities], speech, times[run]
+                    values[run, role.probabilities], speech, times[run], role.leaning(values[run[0]])
                 )
         readings[own] = values
 

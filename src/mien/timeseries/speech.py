@@ -14,6 +14,9 @@ from mien.table.schema import SPEAKING
 
 EXPRESSION_SECONDS = 1.6  # of speech, over which an expression is averaged
 LOOKS_BACK_SECONDS = 0.8  # how far the past bears on `speaking`
+# Without the skin, an open or stretched mouth in speech is easily taken for an emotion. This many nats in
+# favour of neutral halve such frames in real speech, and cost an eighth of the held emotions in renders.
+SHAPE_LEANING = 1.5
 MAX_STEP_SECONDS = 0.13  # between frames; at a lower rate, syllables cannot be seen
 MIN_SECONDS = 0.3  # of a run; a shorter one cannot tell
 
@@ -59,10 +62,11 @@ def speech_weight(speech: Floats) -> Floats:
     return np.asarray(np.fmin(np.fmax(speech / SPEAKING * 2 - 1, 0), 1))
 
 
-def through_speech(probabilities: Floats, speech: Floats, times: Floats) -> Floats:
+def through_speech(probabilities: Floats, speech: Floats, times: Floats, leaning: float) -> Floats:
     """Return the (n, labels) `probabilities` of one unbroken run, with those in speech averaged over it.
 
-    Silent frames neither change nor count, so the onset of a silent smile stays sharp.
+    Silent frames neither change nor count, so the onset of a silent smile stays sharp. In speech, the first
+    label gains the log odds `leaning`.
     """
     weights = np.where(np.isnan(probabilities[:, 0]), 0, speech_weight(speech))[:, None]
     if not weights.any():
@@ -72,7 +76,9 @@ def through_speech(probabilities: Floats, speech: Floats, times: Floats) -> Floa
     first, end = np.searchsorted(
         times, np.add.outer([-EXPRESSION_SECONDS / 2, EXPRESSION_SECONDS / 2], times)
     )
-    return np.asarray(probabilities + weights * (_lasting(totals[end] - totals[first]) - probabilities))
+    return np.asarray(
+        probabilities + weights * (_lasting(totals[end] - totals[first], leaning) - probabilities)
+    )
 
 
 def _evidence(probabilities: Floats) -> Floats:
@@ -81,16 +87,18 @@ def _evidence(probabilities: Floats) -> Floats:
     return np.concatenate([logs, np.ones_like(logs[..., :1])], axis=-1)
 
 
-def _lasting(sums: Floats) -> Floats:
+def _lasting(sums: Floats, leaning: float) -> Floats:
     """Return the geometric mean. A label that some syllables rule out loses to one that all of them allow."""
     odds = np.exp(sums[..., :-1] / np.maximum(sums[..., -1:], 1e-9))
+    odds[..., 0] *= np.exp(leaning)
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 class LiveSpeech:
     """Does the same for one unbroken run of live frames, from the past alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, leaning: float) -> None:
+        self._leaning = leaning
         self._lips: deque[tuple[float, float]] = deque()  # times and gaps
         self._spoken: deque[tuple[float, Floats]] = deque()  # times and weighted evidence
         self._speech, self._due = np.nan, -np.inf
@@ -115,4 +123,4 @@ class LiveSpeech:
         weight = speech_weight(np.array(self._speech))
         self._spoken.append((time, weight * _evidence(probabilities)))
         sums = np.sum([weighted for _, weighted in self._spoken], axis=0)
-        return self._speech, probabilities + weight * (_lasting(sums) - probabilities)
+        return self._speech, probabilities + weight * (_lasting(sums, self._leaning) - probabilities)
