@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,16 +44,22 @@ class Chart:
         Depth is not read: the detector guesses it from the same picture, and it adds no accuracy.
         """
         x = np.ascontiguousarray(landmarks[:, self.points, :2], np.float64)
-        extents = np.linalg.norm(self.average, axis=0)
-        velocities = log(self.average / extents, from_landmarks(x, strict=False), strict=False)
+        base, inverse = self._base_and_inverse
+        velocities = log(base, from_landmarks(x, strict=False), strict=False)
         with np.errstate(invalid="ignore", divide="ignore"):
-            (a, b), (c, d) = ((self.average / extents**2).T @ x).transpose(1, 2, 0)
+            (a, b), (c, d) = (inverse @ x).transpose(1, 2, 0)
             # No face is seen from behind, so a reflection means that the source's y axis points up.
             down = np.sign(a * d - b * c)
             across, along = a + 1j * b * down, d * down - 1j * c
             turn, strain = across + along, (across - along) / (across + along)
         cameras = np.column_stack([strain.real, strain.imag])
         return velocities.reshape(len(x), self.average.size), cameras, -np.angle(turn, deg=True)
+
+    @cached_property
+    def _base_and_inverse(self) -> tuple[Floats, Floats]:
+        """The average face as a point of the Grassmannian, and its pseudo-inverse."""
+        extents = np.linalg.norm(self.average, axis=0)
+        return np.ascontiguousarray(self.average / extents), (self.average / extents**2).T
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,9 @@ class ShapeEncoder:
         """Return the codes of (n, m, k) landmarks; NaN where they are no face."""
         velocities, cameras, rolls = self.chart(landmarks)
         components = affine(velocities, self.projection)
-        poses = self.pose(np.hstack([components, cameras], dtype=np.float32))
+        poses = self.pose(np.concatenate([components, cameras], axis=1, dtype=np.float32))
         poses[:, 2] = (poses[:, 2] + rolls + 180) % 360 - 180
-        codes = np.hstack([poses, self.lift(components)])
+        codes = np.concatenate([poses, self.lift(components)], axis=1)
         codes[~(np.einsum("ij,ij->i", velocities, velocities) < self.reach**2)] = np.nan
         return codes
 

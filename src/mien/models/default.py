@@ -24,6 +24,8 @@ LEAST_QUALITY = 0.2  # a face of lower quality gets no reading
 
 _CONDITIONS = (*(f"{region}_visible" for region in REGIONS), "quality")
 _GAZE_COLUMNS = slice(POSE_COLUMNS, POSE_COLUMNS + len(GAZE))
+_PROBABILITY_COLUMNS = slice(_GAZE_COLUMNS.stop, _GAZE_COLUMNS.stop + len(EXPRESSIONS))
+_UNIT_COLUMNS = slice(_PROBABILITY_COLUMNS.stop, len(COLUMNS))
 _CLOSURE = UNITS.index("AU43")
 # Quality rises from 0 to 1 between these, by the logarithm.
 _DETAIL = 14.0, 56.0  # pixels across the face, be it small or as blurred as such a face
@@ -81,7 +83,7 @@ class DefaultModel:
 
     def score(self, codes: Floats, neutral: Floats | None) -> Scores:
         probabilities, units, gaze = self.read(codes, neutral)
-        values = np.hstack([codes[:, :POSE_COLUMNS], gaze, probabilities, units])
+        values = np.concatenate([codes[:, :POSE_COLUMNS], gaze, probabilities, units], axis=1)
         values[:, self._unmeasured] = np.nan
         values[units[:, _CLOSURE] > self._shut, _GAZE_COLUMNS] = np.nan
         return Scores(values, self.in_range(codes))
@@ -89,8 +91,8 @@ class DefaultModel:
     def read(self, codes: Floats, neutral: Floats | None) -> Readings:
         """Return what `codes` show, whether or not it can be seen."""
         outputs = self._outputs(codes, neutral)
-        logits, strengths, gaze = np.split(outputs, [len(EXPRESSIONS), -len(GAZE)], axis=1)
-        return Readings(softmax(logits), MAX_INTENSITY * sigmoid(strengths), gaze)
+        logits, strengths = outputs[:, : len(EXPRESSIONS)], outputs[:, len(EXPRESSIONS) : -len(GAZE)]
+        return Readings(softmax(logits), MAX_INTENSITY * sigmoid(strengths), outputs[:, -len(GAZE) :])
 
     def _outputs(self, codes: Floats, neutral: Floats | None) -> Floats:
         """Return the logits of the expressions and the action units, then the gaze."""
@@ -127,15 +129,13 @@ class SkinModel(DefaultModel):
         if faces.skin is None:
             return shapes
         embeddings, contrasts = self._network(faces.skin)
-        logits, [log_detail] = np.split(self._view(embeddings).T, [len(REGIONS)])
-        visible = np.minimum(
-            sigmoid(logits.T), 1 - shares_outside(faces.skin) * LEAST_VISIBLE / _MOST_OUTSIDE
-        ).clip(0)
+        view = self._view(embeddings)  # each region's logit, then the logarithm of the detail
+        inside = 1 - shares_outside(faces.skin) * LEAST_VISIBLE / _MOST_OUTSIDE
+        visible = np.maximum(np.minimum(sigmoid(view[:, :-1]), inside), 0)
         width = _WIDTH * np.linalg.norm(faces.landmarks[:, _FOREHEAD] - faces.landmarks[:, _CHIN], axis=1)
-        quality = np.minimum(
-            _ramp(np.minimum(np.exp(log_detail), width), _DETAIL), _ramp(contrasts, _CONTRAST)
-        )
-        return np.hstack([shapes, embeddings, visible, quality[:, None]], dtype=np.float32)
+        detail = np.minimum(np.exp(view[:, -1]), width)
+        quality = np.minimum(_ramp(detail, *_DETAIL), _ramp(contrasts, *_CONTRAST))
+        return np.concatenate([shapes, embeddings, visible, quality[:, None]], axis=1, dtype=np.float32)
 
     def estimate_neutral(self, sample: Sample) -> Rest | None:
         kind = "picture" if self.has_skin(sample.codes) else "shape"
@@ -153,14 +153,12 @@ class SkinModel(DefaultModel):
 
     def score(self, codes: Floats, neutral: Floats | None) -> Scores:
         scores, hidden = super().score(codes, neutral), self._hidden(codes)
-        _, gaze, probabilities, units = np.split(
-            scores.values, np.cumsum([POSE_COLUMNS, len(GAZE), len(EXPRESSIONS)]), axis=1
-        )
-        covered = np.asarray(hidden.any(axis=1))
-        gaze[hidden[:, REGIONS.index("eyes")]] = probabilities[covered] = units[hidden[:, UNIT_REGIONS]] = (
-            np.nan
-        )
-        return Scores(np.hstack([scores.values, self._conditions(codes)]), scores.in_range, covered)
+        values = np.concatenate([scores.values, self._conditions(codes)], axis=1)
+        if (covered := np.asarray(hidden.any(axis=1))).any():
+            values[hidden[:, REGIONS.index("eyes")], _GAZE_COLUMNS] = np.nan
+            values[covered, _PROBABILITY_COLUMNS] = np.nan
+            values[:, _UNIT_COLUMNS][hidden[:, UNIT_REGIONS]] = np.nan
+        return Scores(values, scores.in_range, covered)
 
     def _conditions(self, codes: Floats) -> Floats:
         if self.has_skin(codes):
@@ -175,10 +173,8 @@ class SkinModel(DefaultModel):
         if not self.has_skin(codes):
             return by_shape
         faces = codes[:, POSE_COLUMNS : -len(_CONDITIONS)]
-        changes, known = (
-            np.zeros_like(faces),
-            np.zeros((len(faces), 2), np.float32),
-        )  # of the shape, and the skin
+        changes = np.zeros(faces.shape, np.float32)
+        known = np.zeros((len(faces), 2), np.float32)  # whether the neutral's shape is, and its skin
         if neutral is not None:
             resting = neutral[POSE_COLUMNS:][: faces.shape[1]]
             changes[:, : len(resting)] = faces[:, : len(resting)] - resting
@@ -186,12 +182,12 @@ class SkinModel(DefaultModel):
         weight, shape_weight, offsets = self._blend[int(neutral is not None)]
         # A cover misplaces the landmarks, in a way that the shape model has never seen.
         clear = ~self._hidden(codes).any(axis=1, keepdims=True)
-        by_both = self._both(np.hstack([faces, changes, known]))
+        by_both = self._both(np.concatenate([faces, changes, known], axis=1))
         return np.where(clear, weight * by_both + shape_weight * by_shape + offsets, by_both)
 
 
-def _ramp(values: Floats, ends: tuple[float, float]) -> Floats:
-    return np.asarray(np.log(values.clip(*ends) / ends[0]) / np.log(ends[1] / ends[0]))
+def _ramp(values: Floats, low: float, high: float) -> Floats:
+    return np.asarray(np.log(np.minimum(np.maximum(values, low), high) / low) / np.log(high / low))
 
 
 def model_from(header: Mapping[str, Any], arrays: Mapping[str, Any]) -> DefaultModel:

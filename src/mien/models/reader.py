@@ -12,7 +12,7 @@ def reader_inputs(codes: Floats, neutrals: Floats | None) -> Floats:
     """Return the network's inputs: each code, its change from the neutral, and whether that is known."""
     known = neutrals is not None
     changes = np.zeros_like(codes) if neutrals is None else codes - neutrals
-    return np.hstack([codes, changes, np.full((len(codes), 1), known, np.float32)])
+    return np.concatenate([codes, changes, np.full((len(codes), 1), known, np.float32)], axis=1)
 
 
 # SciPy has both of these, but loading it would slow the start of every analysis.

@@ -61,11 +61,14 @@ def measure(recording: Recording, number: int, pipeline: Pipeline, encoded: Enco
         if not subject and encoded.faces:
             _say_why_nobody_is_the_subject(recording, encoded, pipeline)
         model, opening = encoder.model_for(encoded.layout, encoded.has_skin), encoded.read(0, BLOCK_ROWS)
-        rate = FrameRate.measure(opening["frame"], opening["time"])
+        rate = FrameRate.measure(opening["frame"], opening["time"]) if len(opening) > 1 else FrameRate()
         size = encoded.rows if model.reads_clips else BLOCK_ROWS
 
         def block(start: int) -> Table:
-            records, own = _with_margins(encoded, start, start + size, reach(pipeline.smooth))
+            if len(opening) == encoded.rows:  # which spares each photo of a folder a second read
+                records, own = opening, np.arange(encoded.rows)
+            else:
+                records, own = _with_margins(encoded, start, start + size, reach(pipeline.smooth))
             if recording.position is not None:
                 records, kept = only(records, subject)
                 own = own[kept[own]]
