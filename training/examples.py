@@ -5,8 +5,10 @@ that is seen from the same side, together with the errors that the detector make
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -187,18 +189,20 @@ class Examples:
         copy = rng.integers(COPIES, size=(2, count))
         toward = rng.uniform(0, 1, (count, 1)) * (rng.random((count, 1)) < 0.7)
 
-        def shown(view: Integers, label: Integers | int, copy: Integers) -> Floats:
-            """Return the photos, moved part of the way onto another person's face."""
-            return self.photos[who, view, label, copy] + toward * (
-                self.photos[other, view, 0, 0] - self.photos[who, view, 0, 0]
-            )
-
+        shown = partial(blended, self.photos, who, other, toward)
         smile = smiling[:, None]
         classes = np.eye(len(EXPRESSIONS))[np.where(smiling, EXPRESSIONS.index("happiness"), 0)]
         units = np.where(smile & ~_NO_PART_IN_A_SMILE, np.nan, 0)
         unknown = np.full((count, self.frontal.shape[1]), np.nan)
         faces, neutrals = shown(view, smiling.astype(int), copy[0]), shown(neutral_view, 0, copy[1])
         return Batch(faces, neutrals, classes, units, unknown[:, :2], unknown, np.where(smile, unknown, 0))
+
+
+def blended(
+    photos: Floats, who: Integers, other: Integers, toward: Floats, view: Integers, *shot: ArrayLike
+) -> Floats:
+    """Return each person's photo of a view and a shot, moved part of the way onto another's face."""
+    return photos[who, view, *shot] + toward * (photos[other, view, 0, 0] - photos[who, view, 0, 0])
 
 
 def _noise(rng: np.random.Generator, count: int, most: Floats) -> Floats:

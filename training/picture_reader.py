@@ -5,6 +5,7 @@ imagined ones, which keep much of how the face differs from the average face of 
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from mien.arrays import Floats, Integers
 from mien.faces.facs import EXPRESSIONS, MAX_INTENSITY, UNIT_REGIONS, UNITS
 from training.cache import Arrays
+from training.examples import blended
 from training.expressions import intensities
 from training.fitting import (
     GAZE_UNIT,
@@ -171,12 +173,7 @@ class Supply:
         neutral_view = np.where(rng.random(count) < 0.7, 0, rng.integers(3, size=count))
         toward = rng.random((count, 1)) * (rng.random((count, 1)) < 0.7)
 
-        def shown(view: Integers, label: Integers | int, copy: Integers) -> Floats:
-            """Return the photos, moved part of the way onto another person's face."""
-            return self.london[who, view, label, copy] + toward * (
-                self.london[other, view, 0, 0] - self.london[who, view, 0, 0]
-            )
-
+        shown = partial(blended, self.london, who, other, toward)
         classes = np.eye(len(EXPRESSIONS))[smiling * _HAPPINESS]
         units = np.where(smiling[:, None], np.where(typical_units(classes) < 0.2, 0, np.nan), 0)
         units[:, UNITS.index("AU12")] = smiling * self.smiles[who]

@@ -1,6 +1,7 @@
 """The errors that mien raises on purpose. The command line prints each as one line."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike, fspath
 
@@ -56,6 +57,14 @@ class InputError(MienError, ValueError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
+
+
+OnProblem = Callable[[InputError], object]  # is told of each input that is left out, and why
+
+
+def warn_of_problem(error: InputError) -> None:
+    """Warn that an input is left out."""
+    warnings.warn(f"left out {error}", stacklevel=2)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import LocallyLinearEmbedding
@@ -215,6 +216,15 @@ def test_errors_say_what_was_expected_and_what_came(kind):
     for space in SPACES:
         with pytest.raises(ValueError, match=r"not (all )?finite"):
             kind(space=space).fit(faces, labels)
+
+
+def test_lda_of_thousands_of_faces_is_scikit_learns_in_the_tangent_space():
+    neutrals, movements, labels = actors(2_500, m=12)
+    faces, labels = neutrals + movements, np.minimum(labels, 1)
+    vectors = TangentSpace().fit_transform(faces)
+    expected = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1).fit(vectors, labels)
+    found = GrassmannLDA(shrinkage=0.1).fit(faces, labels)
+    assert found.predict_proba(faces) == pytest.approx(expected.predict_proba(vectors), abs=1e-6)
 
 
 def test_one_class_is_refused():

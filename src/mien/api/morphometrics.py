@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mien.api.scan_inputs import (
-    OnProblem,
-    Progress,
     Scans,
     names_of,
     one_scan,
@@ -17,10 +15,10 @@ from mien.api.scan_inputs import (
     scans_in,
     source_of,
     successes,
-    warn,
 )
 from mien.arrays import Floats
-from mien.errors import InputError, MienError, UsageError
+from mien.batch.reading import Progress
+from mien.errors import InputError, MienError, OnProblem, UsageError, warn_of_problem
 from mien.io.manifest import Recording, is_placeholder, read_manifest
 from mien.io.meshes import write_mesh
 from mien.io.outputs import PathLike, claim, result_kind, whole_file
@@ -69,7 +67,7 @@ def compare(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    on_problem: OnProblem = warn,
+    on_problem: OnProblem = warn_of_problem,
     progress: Progress | None = None,
 ) -> Comparison | GroupComparison:
     """Measure how a face changed, how it differs from its mirror image, or how two groups differ.
@@ -200,7 +198,7 @@ def pca(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    on_problem: OnProblem = warn,
+    on_problem: OnProblem = warn_of_problem,
     progress: Progress | None = None,
 ) -> PrincipalComponents:
     """Find the mean shape of some faces, and its principal components. Filled-in vertices do not count.
@@ -266,7 +264,7 @@ def anthropometry(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    on_problem: OnProblem = warn,
+    on_problem: OnProblem = warn_of_problem,
     progress: Progress | None = None,
 ) -> "DataFrame":
     """Locate the named landmarks of anthropometry on each face, and measure the distances between them.

@@ -1,16 +1,16 @@
 """What the verbs for scans take: paths, folders and registrations, listed and then opened on the workers."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
+from mien.batch.reading import Progress
 from mien.batch.workers import run_each
-from mien.errors import InputError, MienError, UsageError
+from mien.errors import InputError, MienError, OnProblem, UsageError
 from mien.io.outputs import PathLike, result_kind
 from mien.scans.folder import Registrations, names_for
 from mien.scans.registration import (
@@ -22,12 +22,6 @@ from mien.scans.result import SUFFIX, Registration
 from mien.sources import Kind, files_in, kind_of
 
 Scans: TypeAlias = Scan | Iterable[Scan]
-OnProblem: TypeAlias = Callable[[InputError], object]
-Progress: TypeAlias = Callable[[float], object]
-
-
-def warn(error: InputError) -> None:
-    warnings.warn(f"left out {error}", stacklevel=2)
 
 
 def one_scan(scan: object) -> Scan:

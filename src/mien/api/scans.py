@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mien.api.scan_inputs import (
-    OnProblem,
-    Progress,
     Scans,
     is_mesh,
     meshes_in,
@@ -21,11 +19,11 @@ from mien.api.scan_inputs import (
     saved_in,
     scans_in,
     source_of,
-    warn,
 )
 from mien.arrays import Floats
+from mien.batch.reading import Progress
 from mien.batch.workers import Crash, run_each
-from mien.errors import InputError, UsageError
+from mien.errors import InputError, OnProblem, UsageError, warn_of_problem
 from mien.io.meshes import WRITTEN_SUFFIXES, read_mesh
 from mien.io.outputs import PathLike, check_suffix, claim
 from mien.io.table_writing import write_dataframe
@@ -65,7 +63,7 @@ def register(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    on_problem: OnProblem = warn,
+    on_problem: OnProblem = warn_of_problem,
     progress: Progress | None = None,
 ) -> Registration | Registrations:
     """Fit mien's template to the face in each scan, whatever its unit and orientation.

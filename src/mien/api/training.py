@@ -15,11 +15,11 @@ from sklearn.metrics import confusion_matrix
 from threadpoolctl import threadpool_limits
 
 from mien.arrays import Flags, Integers
-from mien.batch.examples import Labelled, OnSkip, read_dataset
+from mien.batch.examples import Labelled, read_dataset
 from mien.batch.inputs import Manifest
 from mien.batch.reading import Progress
 from mien.batch.workers import cores
-from mien.errors import InputError, UsageError
+from mien.errors import OnProblem, UsageError, warn_of_problem
 from mien.io.cores import map_ahead
 from mien.io.outputs import PathLike, check_suffix, claim, whole_file
 from mien.models.trained.examples import Dataset
@@ -36,10 +36,6 @@ CONFIDENCE = 0.95
 _READING_SHARE = 0.5  # of the progress of an evaluation
 
 
-def _warn_of_skip(error: InputError) -> None:
-    warnings.warn(f"left out {error}", stacklevel=2)
-
-
 def _warn(line: str) -> None:
     warnings.warn(line, stacklevel=2)
 
@@ -50,7 +46,7 @@ def train(
     *,
     method: str = "auto",
     fold_by: str = "subject",
-    on_skip: OnSkip = _warn_of_skip,
+    on_skip: OnProblem = warn_of_problem,
     on_note: Callable[[str], object] = _warn,
     progress: Progress | None = None,
     jobs: int | None = None,
@@ -219,7 +215,7 @@ def evaluate(
     fold_by: str = "subject",
     json: PathLike | None = None,
     plot: PathLike | None = None,
-    on_skip: OnSkip = _warn_of_skip,
+    on_skip: OnProblem = warn_of_problem,
     on_note: Callable[[str], object] = _warn,
     progress: Progress | None = None,
     jobs: int | None = None,

@@ -14,7 +14,7 @@ from mien.arrays import Floats
 from mien.batch.inputs import Manifest, neutral_recording
 from mien.batch.reading import Batch, Progress, temporary_folder
 from mien.batch.spool import landmark_cache, make_private, trim_cache
-from mien.errors import InputError
+from mien.errors import InputError, OnProblem
 from mien.faces import Observations
 from mien.io.manifest import Recording, read_manifest
 from mien.models.trained.examples import Dataset, Evidence, Examples, Representation
@@ -23,7 +23,6 @@ from mien.pipeline.encoding import Encoded, Encoder
 from mien.pipeline.people import NoFace, the_one_person
 from mien.sources import Kind, files_in, kind_of
 
-OnSkip = Callable[[InputError], object]  # is told of each row that is left out, and why
 Codes = dict[Recording, Floats | InputError]  # of each frame, or why there are none
 
 _LAYOUT_SAMPLE = 1_000  # recordings
@@ -106,7 +105,7 @@ class Labelled:
 
 def read_dataset(
     labelled: Labelled,
-    on_skip: OnSkip,
+    on_skip: OnProblem,
     progress: Progress | None,
     jobs: int | None,
     scheduler: str | None,
@@ -220,7 +219,7 @@ def _with_base_if_it_fits(representation: Representation, codes: Codes) -> tuple
 
 
 def _rows(
-    representation: Representation, recordings: Sequence[Recording], codes: Codes, on_skip: OnSkip
+    representation: Representation, recordings: Sequence[Recording], codes: Codes, on_skip: OnProblem
 ) -> Iterator[_Row]:
     def frames(recording: Recording) -> Floats:
         clip = codes[recording]
@@ -244,7 +243,7 @@ def _rows(
             yield row
 
 
-def _alike(rows: list[_Row], on_skip: OnSkip) -> list[_Row]:
+def _alike(rows: list[_Row], on_skip: OnProblem) -> list[_Row]:
     """Leave out the few stills among clips, or the few without a neutral."""
     for evidence in (Evidence.CLIP, Evidence.NEUTRAL):
         if sum(row.evidence >= evidence for row in rows) >= _NEARLY_ALL * len(rows):

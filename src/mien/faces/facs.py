@@ -38,6 +38,8 @@ SIDED_UNITS = tuple(
 UNITS = (*ACTION_UNITS, *SIDED_UNITS)  # in the order of the table
 
 REGIONS = ("brows", "eyes", "mouth")
+VISIBILITY = tuple(f"{region}_visible" for region in REGIONS)  # each from 0 to 1
+VISIBLE = 0.5  # the visibility under which a region counts as hidden
 _UPPER_FACE = {"AU01": 0, "AU02": 0, "AU04": 0, "AU05": 1, "AU06": 1, "AU07": 1, "AU43": 1, "AU45": 1}
 # For each of the UNITS, the index of the region that must be visible for it to be read.
 UNIT_REGIONS = tuple(_UPPER_FACE.get(unit[:4], 2) for unit in UNITS)

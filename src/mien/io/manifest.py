@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from mien.errors import InputError, UsageError
 from mien.io.numerals import parse_number, parse_time, split_time_unit
-from mien.io.tables import NoHeader, Sheet, header_words, open_table
+from mien.io.tables import NoHeader, Sheet, header_words, open_table, with_index_as_columns
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -150,8 +150,7 @@ def _sheet_from_dataframe(frame: "DataFrame") -> Sheet:
 
     if not isinstance(frame, pd.DataFrame):
         raise UsageError(f"a manifest is a path or a pandas DataFrame, not {type(frame).__name__}.")
-    if index := [name for name in frame.index.names if name is not None and name not in frame.columns]:
-        frame = frame.reset_index(index)
+    frame = with_index_as_columns(frame)
     names = tuple(str(name).strip() for name in frame.columns)
     if not _has_path(names):
         raise UsageError(f"a manifest needs a 'path' column; this one has {', '.join(names) or 'none'}.")

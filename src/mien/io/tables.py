@@ -1,4 +1,4 @@
-"""Delimited text and workbooks, as people save them. Every table that mien reads comes through here."""
+"""Delimited text, workbooks and Parquet, as people save them. Every table that mien reads comes this way."""
 
 import csv
 import datetime
@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ from mien.arrays import Floats
 from mien.errors import InputError, reading
 from mien.io.numerals import decimal_mark, parse_number
 from mien.limits import MAX_UNPACKED_BYTES
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SEPARATORS = (",", ";", "\t", " ")  # in the order tried; a space is last, since titles hold spaces too
 MAX_TITLE_LINES = 50  # above the header
@@ -238,6 +241,27 @@ def open_table(
     if not any(sheets):
         raise InputError(path, "the file is empty")
     raise NoHeader(path, f"found no header with {expected}")
+
+
+@contextmanager
+def open_parquet(path: str | os.PathLike[str], texts: Sequence[str] | None = None) -> Iterator[Any]:
+    """Yield a local Parquet file, whose columns `texts` are read as dictionaries."""
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    # Given a name and not a file, Arrow would follow one that reads as an address, such as s3://.
+    with reading(path), Path(path).open("rb") as file:
+        try:
+            # With `pre_buffer`, Arrow keeps all that it has read.
+            yield parquet.ParquetFile(file, read_dictionary=texts, pre_buffer=False)
+        except pa.ArrowException as error:
+            raise InputError(path, f"not a readable Parquet file ({error})") from error
+
+
+def with_index_as_columns(frame: "DataFrame") -> "DataFrame":
+    """Return `frame` with the named levels of its index as columns, unless it has columns of those names."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(levels) if levels else frame
 
 
 def detect_encoding(path: Path) -> str:

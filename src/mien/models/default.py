@@ -9,7 +9,16 @@ import numpy as np
 from mien.arrays import Flags, Floats
 from mien.errors import MienError
 from mien.faces import MESH_478, Layout, Observations, layout_for
-from mien.faces.facs import EXPRESSIONS, GAZE, MAX_INTENSITY, REGIONS, UNIT_REGIONS, UNITS
+from mien.faces.facs import (
+    EXPRESSIONS,
+    GAZE,
+    MAX_INTENSITY,
+    REGIONS,
+    UNIT_REGIONS,
+    UNITS,
+    VISIBILITY,
+    VISIBLE,
+)
 from mien.io.archive import read_archive
 from mien.learn.frontal import DATA_FOLDER, POSE_COLUMNS, ShapeEncoder, shipped
 from mien.learn.network import Network
@@ -19,10 +28,9 @@ from mien.models.reader import COLUMNS, reader_inputs, sigmoid, softmax
 
 MAX_YAW = 62.0  # degrees
 MAX_PITCH = 40.0  # degrees
-LEAST_VISIBLE = 0.5  # a region that is less visible is covered
 LEAST_QUALITY = 0.2  # a face of lower quality gets no reading
 
-_CONDITIONS = (*(f"{region}_visible" for region in REGIONS), "quality")
+_CONDITIONS = (*VISIBILITY, "quality")
 _GAZE_COLUMNS = slice(POSE_COLUMNS, POSE_COLUMNS + len(GAZE))
 _PROBABILITY_COLUMNS = slice(_GAZE_COLUMNS.stop, _GAZE_COLUMNS.stop + len(EXPRESSIONS))
 _UNIT_COLUMNS = slice(_PROBABILITY_COLUMNS.stop, len(COLUMNS))
@@ -130,7 +138,7 @@ class SkinModel(DefaultModel):
             return shapes
         embeddings, contrasts = self._network(faces.skin)
         view = self._view(embeddings)  # each region's logit, then the logarithm of the detail
-        inside = 1 - shares_outside(faces.skin) * LEAST_VISIBLE / _MOST_OUTSIDE
+        inside = 1 - shares_outside(faces.skin) * VISIBLE / _MOST_OUTSIDE
         visible = np.maximum(np.minimum(sigmoid(view[:, :-1]), inside), 0)
         width = _WIDTH * np.linalg.norm(faces.landmarks[:, _FOREHEAD] - faces.landmarks[:, _CHIN], axis=1)
         detail = np.minimum(np.exp(view[:, -1]), width)
@@ -166,7 +174,7 @@ class SkinModel(DefaultModel):
         return np.full((len(codes), len(_CONDITIONS)), np.nan, np.float32)
 
     def _hidden(self, codes: Floats) -> Flags:
-        return self._conditions(codes)[:, : len(REGIONS)] < LEAST_VISIBLE
+        return self._conditions(codes)[:, : len(REGIONS)] < VISIBLE
 
     def _outputs(self, codes: Floats, neutral: Floats | None) -> Floats:
         by_shape = super()._outputs(codes, neutral)

@@ -11,6 +11,7 @@ from mien.arrays import Floats, Pixels
 from mien.detect import Tracker
 from mien.errors import InputError, UsageError
 from mien.faces import MESH_478, Observations
+from mien.faces.facs import VISIBLE
 from mien.io.cores import all_cores
 from mien.io.outputs import PathLike
 from mien.io.table_writing import SmallFrames
@@ -21,7 +22,7 @@ from mien.pipeline.observing import Source, as_recording, observe
 from mien.pipeline.options import SMOOTH_SECONDS, Baseline, check_baseline, check_options, describe_settings
 from mien.pipeline.people import appearance, best_match, unlikeness
 from mien.pipeline.scoring import Roles, roles, score, tabulate
-from mien.table.schema import COVERED, OK, VISIBLE, Schema
+from mien.table.schema import COVERED, OK, Schema
 from mien.timeseries.blinks import LiveBlinks
 from mien.timeseries.gaps import FrameRate
 from mien.timeseries.smoothing import TrailingMean

@@ -9,7 +9,7 @@ import numpy as np
 
 from mien.arrays import Flags, Floats, Integers
 from mien.faces import NO_FACE, Layout
-from mien.faces.facs import EXPRESSIONS
+from mien.faces.facs import EXPRESSIONS, VISIBLE
 from mien.io.manifest import Recording
 from mien.io.table_writing import EMPTY, Column, Text
 from mien.models.model import Model
@@ -24,7 +24,6 @@ from mien.table.schema import (
     OK,
     OUT_OF_RANGE,
     STATUSES,
-    VISIBLE,
     Schema,
     manifest_name,
 )

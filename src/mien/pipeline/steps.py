@@ -65,6 +65,7 @@ def measure(recording: Recording, number: int, pipeline: Pipeline, encoded: Enco
         size = encoded.rows if model.reads_clips else BLOCK_ROWS
 
         def block(start: int) -> Table:
+            own: Integers
             if len(opening) == encoded.rows:  # which spares each photo of a folder a second read
                 records, own = opening, np.arange(encoded.rows)
             else:

@@ -13,14 +13,14 @@ import numpy as np
 from mien.arrays import Floats, Pixels
 from mien.errors import InputError
 from mien.faces import MESH_478
-from mien.faces.facs import ACTION_UNITS, MAX_INTENSITY, POSE, PRESENT
+from mien.faces.facs import ACTION_UNITS, MAX_INTENSITY, POSE, PRESENT, VISIBILITY, VISIBLE
 from mien.io.cores import all_cores
 from mien.io.outputs import PathLike
 from mien.io.video.reading import frame_rate, read_frames
 from mien.io.video.writing import Sound, write_video
 from mien.report.faces import TIME_SLACK
 from mien.table import Table
-from mien.table.schema import BOX, SPEAKING, VISIBILITY
+from mien.table.schema import BOX, SPEAKING
 
 _WHITE, _GREY, _GREEN, _AMBER = (255, 255, 255), (175, 175, 175), (110, 235, 190), (255, 190, 80)
 _LINES_A_PICTURE = 24  # of text, down its shorter side
@@ -30,7 +30,6 @@ _THICKER_EVERY = 400  # pixels of a face's height
 _PANEL_LINES = 8
 _SUBPIXEL_BITS = 4
 _FIRST_IRIS_POINT = 468
-_HIDDEN = 0.5  # the visibility under which a region of a covered face is left undrawn
 _REGIONS = {
     "brows": {*MESH_478.regions["brow"]},
     "eyes": {*MESH_478.regions["eye"], *range(_FIRST_IRIS_POINT, MESH_478.size)},
@@ -51,7 +50,7 @@ class _Row(NamedTuple):
     def hidden(self) -> list[str]:
         """The regions that something covers. The mesh only guesses their points."""
         regions = _REGIONS if self.status == "covered" else ()
-        return [region for region in regions if self.numbers[f"{region}_visible"] < _HIDDEN]
+        return [region for region in regions if self.numbers[f"{region}_visible"] < VISIBLE]
 
 
 class _Line(NamedTuple):

@@ -377,7 +377,7 @@ def _problems(
     status = table.text("status")
     causes: dict[str, Any] = {
         "no face was found": np.count_nonzero(status.isin("no_face")),
-        "the head is turned too far": np.count_nonzero(status.isin("out_of_range")),
+        "the face is turned too far or unclear": np.count_nonzero(status.isin("out_of_range")),
         "the frames are missing": axis.missing_length / axis.step,
     }
     cause = max(causes, key=causes.__getitem__)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mien.arrays import Flags, Floats, Integers
-from mien.faces.facs import ACTION_UNITS, GAZE, POSE
+from mien.faces.facs import ACTION_UNITS, GAZE, POSE, VISIBILITY
 from mien.report.faces import Shapes
 from mien.report.palette import ANGLES
 from mien.table import Table
-from mien.table.schema import BOX, ERROR, FACELESS, SPEAKING, STATUSES, VISIBILITY
+from mien.table.schema import BOX, ERROR, FACELESS, SPEAKING, STATUSES
 from mien.timeseries.gaps import Timeline
 
 MISSING = -(2**15)  # stored in place of an empty cell

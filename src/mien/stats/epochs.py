@@ -16,8 +16,8 @@ from mien.errors import InputError, UsageError
 from mien.io.numerals import parse_time, split_time_unit
 from mien.io.outputs import PathLike
 from mien.io.table_writing import plain_text
-from mien.io.tables import header_words, open_table
-from mien.stats.results import open_parquet, result_file
+from mien.io.tables import header_words, open_parquet, open_table
+from mien.stats.results import result_file
 from mien.stats.selection import (
     OTHER,
     as_names,

@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mien.errors import InputError, UsageError, reading
+from mien.errors import InputError, UsageError
 from mien.faces.facs import GAZE, POSE, UNITS
 from mien.io.outputs import PathLike, check_suffix, claim
 from mien.io.table_writing import SUFFIXES, plain_text, write_dataframe
-from mien.io.tables import open_table
+from mien.io.tables import open_parquet, open_table, with_index_as_columns
 from mien.table import TableLike
 from mien.table.schema import CONDITIONS
 
@@ -74,8 +74,7 @@ def read_result(table: TableLike, *kinds: frozenset[str]) -> "DataFrame | None":
     if not isinstance(table, str | os.PathLike):
         if not (isinstance(table, pd.DataFrame) and is_wanted([*table.index.names, *table.columns])):
             return None
-        index = [name for name in table.index.names if name is not None and name not in table.columns]
-        return (table.reset_index(index) if index else table).reset_index(drop=True)
+        return with_index_as_columns(table).reset_index(drop=True)
     if Path(table).suffix.lower() == ".parquet":
         with open_parquet(table) as file:
             return file.read().to_pandas() if is_wanted(file.schema_arrow.names) else None
@@ -109,16 +108,3 @@ def require_result(table: TableLike, kind: frozenset[str], verb: str) -> "DataFr
         found = table if isinstance(table, str | os.PathLike) else f"this {type(table).__name__}"
         raise UsageError(f"expected what mien.{verb} returned, or the path of its file, not {found}.")
     return result
-
-
-@contextmanager
-def open_parquet(path: PathLike) -> Iterator[Any]:
-    """Yield a local Parquet file. If it cannot be read, say which file and why."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    with reading(path), Path(path).open("rb") as file:
-        try:
-            yield parquet.ParquetFile(file)
-        except pa.ArrowException as error:
-            raise InputError(path, f"not a readable Parquet file ({error})") from error

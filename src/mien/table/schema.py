@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mien.faces.facs import EXPRESSIONS, GAZE, POSE, UNITS
+from mien.faces.facs import EXPRESSIONS, GAZE, POSE, UNITS, VISIBILITY
 
 VERSION = 1  # later releases may add columns, but keep the meaning of these
 
@@ -14,9 +14,7 @@ STATUSES = ("ok", "no_face", "out_of_range", "error", "covered")
 OK, FACELESS, OUT_OF_RANGE, ERROR, COVERED = range(len(STATUSES))
 
 BOX = ("box_x", "box_y", "box_width", "box_height")
-VISIBILITY = ("brows_visible", "eyes_visible", "mouth_visible")
 CONDITIONS = (*VISIBILITY, "quality", "speaking")  # under which a reading was made, each from 0 to 1
-VISIBLE = 0.5  # the visibility under which a region counts as hidden
 SPEAKING = 0.5  # the value of `speaking` from which a frame counts as speech
 LANDMARKS = "landmarks"  # one (n, m, k) column in memory, and x_0, x_1, ... in a file
 

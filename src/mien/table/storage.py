@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mien.errors import InputError, UsageError, reading
+from mien.errors import UsageError
 from mien.io.table_writing import EMPTY, Column, Text, plain_text
-from mien.io.tables import open_table
+from mien.io.tables import open_parquet, open_table, with_index_as_columns
 from mien.sources import Kind, kind_of
 from mien.table.schema import TYPES
 
@@ -36,8 +36,7 @@ def open_dataframe(frame: "DataFrame") -> Storage:
     if not isinstance(frame, pd.DataFrame):
         found = type(frame).__name__
         raise UsageError(f"a table is a DataFrame from mien.analyze or the path of its file, not {found}.")
-    if index := [name for name in frame.index.names if name is not None and name not in frame.columns]:
-        frame = frame.reset_index(index)
+    frame = with_index_as_columns(frame)
 
     def read(numbers: Places, texts: Places, size: int) -> Iterator[dict[str, Column]]:
         for first in range(0, len(frame), size):
@@ -78,46 +77,35 @@ def open_file(path: Path) -> Storage:
 
 
 def _open_parquet(path: Path) -> Storage:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    def batches(columns: list[str] | None = None, texts: list[str] | None = None, size: int = 0) -> Any:
-        # Given a name and not a file, Arrow would follow one that reads as an address, such as s3://.
-        with reading(path), path.open("rb") as file:
-            try:
-                # With `pre_buffer`, Arrow keeps all that it has read.
-                content = parquet.ParquetFile(file, read_dictionary=texts, pre_buffer=False)
-                yield from content.iter_batches(size, columns=columns) if size else [content.schema_arrow]
-            except pa.ArrowException as error:
-                raise InputError(path, f"not a readable Parquet file ({error})") from error
-
-    [stored] = batches()
-    names = stored.names
+    with open_parquet(path) as file:
+        names = file.schema_arrow.names
 
     def read(numbers: Places, texts: Places, size: int) -> Iterator[dict[str, Column]]:
-        text_names = [names[place] for place in texts.values()]
-        for batch in batches([*(names[place] for place in numbers.values()), *text_names], text_names, size):
-            block: dict[str, Column] = {}
-            for name, place in [*numbers.items(), *texts.items()]:
-                cells = batch[names[place]]
-                try:
-                    if name in texts:
-                        cells = cells.dictionary_encode()
-                        indices = cells.indices.fill_null(EMPTY) if cells.null_count else cells.indices
-                        block[name] = _text(cells.dictionary.to_pylist(), indices)
-                    else:
-                        is_whole = TYPES.get(name) is np.int64 and cells.type == pa.int64()
-                        cells = (
-                            cells
-                            if is_whole or pa.types.is_floating(cells.type)
-                            else cells.cast(pa.float64())
-                        )
-                        block[name] = cells.to_numpy(zero_copy_only=False)
-                except pa.ArrowException as error:
-                    raise UsageError(f"the column {name} cannot be read ({error})") from error
-            yield block
+        places = {**numbers, **texts}
+        with open_parquet(path, [names[place] for place in texts.values()]) as file:
+            for batch in file.iter_batches(size, columns=[names[place] for place in places.values()]):
+                yield {
+                    name: _from_arrow(name, batch[names[place]], name in texts)
+                    for name, place in places.items()
+                }
 
     return Storage([name if not name.startswith("__index_level_") else "" for name in names], read)
+
+
+def _from_arrow(name: str, cells: Any, is_text: bool) -> Column:
+    import pyarrow as pa
+
+    try:
+        if is_text:
+            cells = cells.dictionary_encode()
+            indices = cells.indices.fill_null(EMPTY) if cells.null_count else cells.indices
+            return _text(cells.dictionary.to_pylist(), indices)
+        is_whole = TYPES.get(name) is np.int64 and cells.type == pa.int64()
+        if not (is_whole or pa.types.is_floating(cells.type)):
+            cells = cells.cast(pa.float64())
+        return np.asarray(cells.to_numpy(zero_copy_only=False))
+    except pa.ArrowException as error:
+        raise UsageError(f"the column {name} cannot be read ({error})") from error
 
 
 def _text(values: list[Any], indices: Any) -> Text:

@@ -12,7 +12,7 @@ const study = JSON.parse(byId("data").textContent);
 const [OK, COVERED, OUT_OF_RANGE] = ["ok", "covered", "out_of_range"].map((name) => study.statuses.indexOf(name));
 const STATUS_TEXT = study.statuses.map((name) => ({
   no_face: "No face",
-  out_of_range: "Turned too far to measure",
+  out_of_range: "Turned too far or unclear",
   error: "Could not be read",
   covered: "Partly covered",
   missing: "Frames missing",

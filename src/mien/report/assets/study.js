@@ -69,7 +69,7 @@ function filtered(text) {
 }
 
 // What Python computed for exactly these recordings, which are in the study's order, or null.
-// The key is that of `_groups` in summaries.py.
+// The key is that of `_new_groups` in summaries.py.
 function pooled(members) {
   const [first] = members;
   const agreed = first.cells.map((text, column) => Number(members.every(({ cells }) => cells[column] === text)));
