@@ -4,13 +4,14 @@ import compileall
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import av
 import cv2
 
 import mien
-from benchmarks.timing import peer_python
+from benchmarks.timing import peer_python, race
 from mien.io.outputs import whole_file
 from mien.io.video.reading import read_frames
 from mien.io.video.writing import write_video
@@ -22,9 +23,8 @@ NOBODY = DATA / "media" / "no_face.mp4"
 MIEN = Path(sys.executable).with_name("mien")
 FPS = 24
 
-compileall.compile_dir(
-    Path(mien.__file__).parent, quiet=1
-)  # as pip does for an install, and did for the peer
+# pip does this for an install, and did it for the peer.
+compileall.compile_dir(Path(mien.__file__).parent, quiet=1)
 
 
 def clip(height: int, seconds: int, source: Path = TALKING) -> Path:
@@ -66,3 +66,10 @@ def run_peer(job: str, path: Path, max_faces: int) -> list:
     python = peer_python("mediapipe", "mediapipe==0.10.21")
     command = [python, Path(__file__).with_name("mediapipe_peer.py"), job, path, str(max_faces)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def beside_peer(job: str, path: Path, max_faces: int, runs: int) -> str:
+    """Race both commands, and return their times and ratio."""
+    rivals = {"mien": partial(run_mien, path, max_faces), "peer": partial(run_peer, job, path, max_faces)}
+    ours, theirs = race(rivals, runs, warm_up=False).values()
+    return f"mien {ours:.2f} s, MediaPipe {theirs:.2f} s: {theirs / ours:.2f}x"

@@ -13,17 +13,17 @@ import mediapipe
 
 
 def frames(path):
-    capture = cv2.VideoCapture(path)
-    while (frame := capture.read()[1]) is not None:
-        yield frame
+    for video in sorted(path.iterdir()) if path.is_dir() else [path]:
+        capture = cv2.VideoCapture(str(video))
+        while (frame := capture.read()[1]) is not None:
+            yield frame
 
 
 def main(job, path, max_faces):
     stills = job == "photos"
     mesh = mediapipe.solutions.face_mesh.FaceMesh(stills, int(max_faces), refine_landmarks=True)
-    pictures = (
-        (cv2.imread(str(photo)) for photo in sorted(Path(path).glob("*.jpg"))) if stills else frames(path)
-    )
+    path = Path(path)
+    pictures = (cv2.imread(str(photo)) for photo in sorted(path.glob("*.jpg"))) if stills else frames(path)
     results = []
     for picture in pictures:
         rgb = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)

@@ -13,7 +13,7 @@ import numpy as np
 
 import mien
 from benchmarks import workloads
-from benchmarks.footage import MIEN, TALKING, analyze_command, run_mien, run_peer
+from benchmarks.footage import MIEN, TALKING, analyze_command, beside_peer, run_peer
 from benchmarks.timing import race
 from mien.io.video.reading import read_frames
 from training.paths import DATA
@@ -23,11 +23,8 @@ RUNS = 5
 
 
 def folders() -> None:
-    for make in (workloads.photos_without_profiles, workloads.photos):
-        path, name = make(PHOTOS), make.__name__.replace("_", " ")
-        rivals = {"mien": partial(run_mien, path, 1), "peer": partial(run_peer, "photos", path, 1)}
-        ours, theirs = race(rivals, RUNS, warm_up=False).values()
-        print(f"{PHOTOS} London {name}: mien {ours:.2f} s, MediaPipe {theirs:.2f} s: {theirs / ours:.2f}x")
+    for make in (workloads.photos_without_profiles, workloads.photos, workloads.everyday_photos):
+        print(PHOTOS, make.__name__.replace("_", " "), beside_peer("photos", make(PHOTOS), 1, RUNS))
 
 
 def push_times() -> list[float]:

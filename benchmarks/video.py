@@ -2,6 +2,7 @@
 
 python -m benchmarks.video agreement   its landmarks beside MediaPipe's
 python -m benchmarks.video peer        its speed beside MediaPipe's
+python -m benchmarks.video others      the same on folders of real clips, and on five faces
 python -m benchmarks.video limit       1080p beside the machine's limit
 python -m benchmarks.video kernels     the mesh's trunk beside LiteRT, on one core
 python -m benchmarks.video memory      one minute beside ten
@@ -14,7 +15,8 @@ from functools import partial
 import av
 import numpy as np
 
-from benchmarks.footage import FPS, NOBODY, TALKING, analyze_command, clip, run_mien, run_peer
+from benchmarks import workloads
+from benchmarks.footage import FPS, NOBODY, TALKING, analyze_command, beside_peer, clip, run_mien, run_peer
 from benchmarks.litert import litert_part
 from benchmarks.timing import peak_memory, race
 from mien import read
@@ -28,6 +30,7 @@ from mien.faces import MESH_478
 from mien.io.cores import all_cores
 from mien.io.video.reading import read_frames
 from mien.models.default import default_model
+from training.paths import DATA
 
 RUNS = 3
 RACES = [(360, 180, TALKING), (720, 180, TALKING), (360, 30, TALKING), (360, 180, NOBODY)]  # height, seconds
@@ -54,6 +57,11 @@ def peer() -> None:
             f"{name} {seconds * FPS / t:.0f} ({taken['MediaPipe'] / t:.2f}x)" for name, t in taken.items()
         )
         print(f"{source.name}, {height}p, {seconds} s, frames/s:", ", ".join(speeds), flush=True)
+
+
+def others() -> None:
+    for path, faces in (DATA / "speech", 1), (DATA / "signing", 1), (workloads.group(30) / "group.mp4", 5):
+        print(path.name, beside_peer("video", path, faces, RUNS), flush=True)
 
 
 def limit() -> None:
@@ -99,7 +107,7 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (agreement, peer, limit, kernels, memory)}
+    jobs = {job.__name__: job for job in (agreement, peer, others, limit, kernels, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     jobs[parser.parse_args().job]()

@@ -4,15 +4,19 @@ import csv
 import itertools
 import shutil
 import subprocess
+import zipfile
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import mien
 from benchmarks.footage import MIEN, TALKING
 from mien.io.manifest import read_manifest
+from mien.io.photo import read_photo
+from mien.io.video.writing import write_video
 from training import london
 from training.paths import CACHE, DATA
 
@@ -52,6 +56,25 @@ def photos(folder: Path, count: int) -> None:
 @kept
 def photos_without_profiles(folder: Path, count: int) -> None:
     copy_round([path for path in sorted(PHOTOS.iterdir()) if "profile" not in path.name], folder, count)
+
+
+@kept
+def everyday_photos(folder: Path, count: int) -> None:
+    """FairFace's photos of people who were not trained on."""
+    rows = csv.DictReader((DATA / "fairface" / "labels.csv").read_text().splitlines())
+    with zipfile.ZipFile(DATA / "fairface" / "photos.zip") as archive:
+        archive.extractall(folder, [row["path"] for row in rows if row["split"] == "dev"][:count])
+
+
+@kept
+def group(folder: Path, seconds: int) -> None:
+    """A photo of five people, filmed by a camera that sways."""
+    photo = read_photo(DATA / "media" / "five_faces.jpg")
+    sways = ((time, 20 * np.sin(time)) for time in np.arange(seconds * FPS) / FPS)
+    frames = (
+        (time, cv2.warpAffine(photo, np.array([[1, 0, x], [0, 1, 0]]), (1000, 666))) for time, x in sways
+    )
+    write_video(folder / "group.mp4", frames, FPS, crf=23)
 
 
 @kept
