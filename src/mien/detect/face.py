@@ -88,10 +88,12 @@ def settle(picture: Picture, crop: Crop, standard: Standard) -> Face | None:
     mesh = networks.mesh()
     for leniency in _LENIENCY:
         pixels = sample(picture, crop, SIDE)
-        landmarks, confidence = mesh.read(pixels, crop)
+        if (confidence := mesh.run_trunk(pixels)) < standard.hopeless:
+            return None
+        landmarks = mesh.run_heads(pixels, crop)
         box = box_around(landmarks)
         given, crop = crop, Crop.around(landmarks, box)
-        if confidence < standard.hopeless or crop.size < _SMALLEST_CROP:
+        if crop.size < _SMALLEST_CROP:
             return None
         if given.misfit(crop) <= standard.misfit * leniency:
             believed = confidence >= standard.confidence and _in_view(landmarks, picture)

@@ -73,13 +73,21 @@ class FaceMesh:
 
     def read(self, pixels: Pixels, crop: Crop) -> tuple[Floats, float]:
         """Return the same for a crop that has been sampled already."""
-        (trunk, heads), weights, memory = self._plan.stages, self._plan.weights, self._memory
+        confidence = self.run_trunk(pixels)
+        return self.run_heads(pixels, crop), confidence
+
+    def run_trunk(self, pixels: Pixels) -> float:
+        """Return the confidence alone, which takes four fifths of the time."""
+        run(self._plan.stages[0], self._plan.weights, self._memory, pixels, 0.0)
+        return (1 + math.tanh(self._memory.item(self._logit) / 2)) / 2
+
+    def run_heads(self, pixels: Pixels, crop: Crop) -> Floats:
+        """Return the landmarks of the `pixels` that the trunk last ran on."""
         landmarks = np.empty((_COARSE + 2 * _IRIS, 3), np.float32)
-        run(trunk, weights, memory, pixels, 0.0)
-        _attend(self._regions, memory, landmarks, self._windows)
-        run(heads, weights, memory, pixels, 0.0)
-        _refine(self._regions, memory, landmarks, self._windows, crop.placement(SIDE))
-        return landmarks, (1 + math.tanh(memory.item(self._logit) / 2)) / 2
+        _attend(self._regions, self._memory, landmarks, self._windows)
+        run(self._plan.stages[1], self._plan.weights, self._memory, pixels, 0.0)
+        _refine(self._regions, self._memory, landmarks, self._windows, crop.placement(SIDE))
+        return landmarks
 
 
 @kernel
