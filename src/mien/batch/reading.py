@@ -101,9 +101,10 @@ class Batch:
         """Have workers read ahead during the block. One recording `alone` needs none, even with a neutral."""
         queue, count = list(self._jobs()), 1 if scheduler else cores(jobs)
         # A video gets cores in proportion to its share of the bytes left, so that none idles at the end.
+        # Bytes are a rough guide to the work, and a spare thread costs little, so the share is doubled.
         left = list(accumulate(job.size for job in reversed(queue)))[::-1]
         self._queue = [
-            replace(job, threads=count if alone else max(1, round(count * job.size / total)))
+            replace(job, threads=count if alone else min(count, max(1, round(2 * count * job.size / total))))
             for job, total in zip(queue, left, strict=True)
         ]
         if alone and not scheduler:
