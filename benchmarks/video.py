@@ -22,10 +22,9 @@ from benchmarks.timing import peak_memory, race
 from mien import read
 from mien.detect.crop import Crop, sample
 from mien.detect.mesh import SIDE, FaceMesh
-from mien.detect.network import Graph, make_plan, run
 from mien.detect.network.lanes import LANES
 from mien.detect.skin import SkinNetwork
-from mien.detect.weights import MESH, read_weights
+from mien.detect.weights import MESH
 from mien.faces import MESH_478
 from mien.io.cores import all_cores
 from mien.io.video.reading import read_frames
@@ -92,9 +91,8 @@ def limit() -> None:
 
 
 def kernels() -> None:
-    outputs, pixels = [35, 186, 710], np.zeros((SIDE, SIDE, 3), np.uint8)  # the trunk's tensors
-    plan, interpreter = make_plan(Graph(read_weights(MESH)), outputs), litert_part(MESH, [0], outputs)
-    ours = partial(run, *plan.stages, plan.weights, plan.new_memory(), pixels, 0.0)
+    interpreter = litert_part(MESH, [0], [35, 186, 710])  # the trunk's tensors
+    ours = partial(FaceMesh().run_trunk, np.zeros((SIDE, SIDE, 3), np.uint8))
     seconds = race({"mien": ours, "LiteRT": interpreter.invoke}, runs=500)
     print(f"With {32 * LANES}-bit vectors:", ", ".join(f"{n} {1e3 * t:.2f} ms" for n, t in seconds.items()))
 

@@ -137,7 +137,7 @@ class ResultWriter:
         self.written: list[Path] = []
         self._outputs, self._landmark_shape, self._drafts, self._note = outputs, landmark_shape, drafts, note
         self._keep, self._names_sources = keep, len(study.recordings) > 1 and not outputs.is_folder
-        self._schema, self._keeps_readings = schema, bool(outputs.report or outputs.events)
+        self._schema = schema
         self._files = {}
         if outputs.is_folder:
             self._files = dict(zip(map(id, study.recordings), outputs.tables(study.recordings), strict=True))
@@ -149,6 +149,7 @@ class ResultWriter:
         self._waiting: list[Table] = []  # so that a study of photos pays no cost for each
         self._waiting_rows = 0
         self._file_has_rows = self._has_rows = False  # other than those of errors
+        self._readings: Gathering | None = None  # of the current recording, for the report and the episodes
         self._episodes: list[Any] = []
         self._videos: dict[str, Path] = {}
         if outputs.report:
@@ -164,10 +165,8 @@ class ResultWriter:
     def begin(self, recording: Recording, encoded: Encoded, rows: Callable[[], Iterator[Table]]) -> None:
         """Start a recording. The overlay has its `rows` scored again, rather than keep every landmark."""
         self._current = recording, encoded, rows
-        self._readings, self._errors = (
-            Gathering(encoded.rows),
-            list[Table](),
-        )  # for the report and the episodes
+        self._readings = Gathering(encoded.rows) if self._outputs.report or self._outputs.events else None
+        self._errors: list[Table] = []
         self._size = None if self._outputs.format == Format.MIEN else _picture_size(recording)
         self._specimens = [] if SPECIMEN in recording.columns else specimen_ids(recording.path)
         if self._outputs.is_folder:
@@ -181,10 +180,9 @@ class ResultWriter:
             if any(self._specimens):
                 names = Text.from_cells(self._specimens[frame] for frame in rows.frames)
                 rows = replace(rows, columns={**rows.columns, SPECIMEN: names})
-            if self._keeps_readings:
-                self._readings.add(
-                    {name: c for name, c in rows.columns.items() if name != LANDMARKS}, len(rows)
-                )
+            if self._readings is not None:
+                readings = {name: cells for name, cells in rows.columns.items() if name != LANDMARKS}
+                self._readings.add(readings, len(rows))
         else:
             self._errors.append(rows)
         is_export = self._outputs.format != Format.MIEN
@@ -198,9 +196,10 @@ class ResultWriter:
         recording, encoded, _ = self._current
         if self._outputs.is_folder:
             self._close_table(self._files[id(recording)])
-        if not (self._keeps_readings and (self._readings.rows or self._errors)):
+        readings, self._readings = self._readings, None
+        if readings is None or not (readings.rows or self._errors):
             return
-        read = [Table(self._schema, self._readings.columns())] if self._readings.rows else []
+        read = [Table(self._schema, readings.columns())] if readings.rows else []
         rows = Table.concatenate(read + self._errors)
         if self._outputs.report:
             self._report.add(replace(rows, shapes=encoded.shapes()), recording)

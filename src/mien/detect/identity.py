@@ -46,9 +46,8 @@ _HALF_PIXEL = 0.375  # by which shrinking to a quarter moved the thumbnail's pix
 _NOSE_BRIDGE, _INTO_HAIR = 168, 0.2
 _HAIR_WEIGHT, _TONE_WEIGHT, _BRIGHTNESS_WEIGHT = 2.5, 3.0, 0.3
 _ANOTHER = 0.56  # that check's score for two people in consecutive frames
-_STRANGER = (
-    0.7  # and after an absence. By pattern alone, 9% of London's pairs would be one person; by both, 1%
-)
+# The same after an absence. By pattern alone, 9% of London's pairs would be one person; by both, 1%.
+_STRANGER = 0.7
 
 # Distances between patterns. Among the London Set's training people, one person's neutral and smiling photos
 # are about 0.25 apart and two people's 0.9, with 1 pair in 200 under 0.5.
@@ -275,9 +274,11 @@ class People:
     def _reconsider(self, newcomer: Person, seen: _Sighting) -> None:
         """A face that comes back is at first turned, blurred or half hidden. See if it is known by now."""
         gone = [person for person in self._people if person.last_seen < newcomer.first_seen]
-        person = min(gone, key=lambda person: person.unlikeness(seen), default=None)
-        limit = _CUT_BACK if person and person.was_cut_from else _RETURNED
-        if person and person.unlikeness(seen) <= limit and person.has_colours_of(seen):
+        if not gone:
+            return
+        person = min(gone, key=lambda person: person.unlikeness(seen))
+        limit = _CUT_BACK if person.was_cut_from else _RETURNED
+        if person.unlikeness(seen) <= limit and person.has_colours_of(seen):
             newcomer.same_as = person
             self._people.remove(newcomer)
             person.move(seen, self.clock)

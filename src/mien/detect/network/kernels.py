@@ -54,9 +54,8 @@ def run(steps: Steps, weights: Floats, memory: Floats, pixels: Pixels, black: fl
         side, height = step.side, 1
         while height < side and (height * side % TILE or height * side < _BAND_PIXELS):
             height += 1
-        for band in range(
-            -(-side // height) + 1
-        ):  # a band is replaced only once the next has read its last row
+        bands = -(-side // height)
+        for band in range(bands + 1):  # a band is replaced only once the next has read its last row
             filling, filled = BAND * (1 + band % 2), BAND * (2 - band % 2)
             for y in range(band * height, min((band + 1) * height, side)):
                 if step.kind == STEM:
